@@ -1,0 +1,1 @@
+"""Timings. Run them from the clone, on an idle machine."""

@@ -1,0 +1,90 @@
+"""Time the loss and the reverse step against the textbook maths and the floor: python -m benchmarks.maths"""
+
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from typing import Annotated
+
+import torch
+import torch.nn.functional as F
+import typer
+
+import d3pm
+from d3pm.losses import stratified_times
+from d3pm.model import pick_device
+
+from .textbook import Textbook
+
+STEPS = 1000
+SHAPES = ("8x3072x256", "64x784x256", "2x784x256", "64x256x27", "8x128x8192")
+TABLES_UP_TO = 256  # beyond this, T tables of K x K do not fit in memory
+
+
+def race(runners: list[Callable[[], object]], device: torch.device, repeats: int) -> list[float]:
+    """Median milliseconds of each. They take turns, so that a slow moment of the machine hits all alike."""
+    laps: list[list[float]] = [[] for _ in runners]
+    for _ in range(repeats + 2):
+        for run, lap in zip(runners, laps, strict=True):
+            start = time.perf_counter()
+            run()
+            if device.type != "cpu":
+                torch.accelerator.synchronize()
+            lap.append(1000 * (time.perf_counter() - start))
+    return [statistics.median(lap[2:]) for lap in laps]
+
+
+def measure(p: d3pm.Corruption, batch: int, length: int, device: torch.device, repeats: int) -> Iterator[str]:
+    size = p.num_states
+    logits = torch.randn(batch, length, size, device=device, requires_grad=True)
+    fixed = logits.detach()
+    x0 = torch.randint(size - 1, (batch, length), device=device)
+    t = stratified_times(batch, STEPS)
+    xt, halfway, end = (p.corrupt(x0, time) for time in (t, STEPS // 2, STEPS))
+    book = None
+    if size <= TABLES_UP_TO:
+        book = Textbook(torch.stack([p.matrix(i, i + 1).float() for i in range(STEPS)]).to(device))
+
+    def gradient(loss: torch.Tensor) -> object:
+        return torch.autograd.grad(loss.mean(), logits)
+
+    def row(task: str, floor: Callable, ours: Callable, dense: Callable[[Textbook], object] | None) -> str:
+        base, fast = race([floor, ours], device, repeats)
+        slow = f"{race([lambda: dense(book)], device, 3)[0]:.1f}" if book and dense else "-"
+        return f"{task} | {base:.2f} | {fast:.2f} | {slow} | {fast / base:.1f}x"
+
+    yield row(
+        "loss and gradient",
+        lambda: gradient(F.cross_entropy(logits.view(-1, size), x0.view(-1))),
+        lambda: gradient(p.kl(logits, x0, xt, t - 1, t)),
+        lambda book: gradient(book.kl(logits, x0, xt, t - 1, t)),
+    )
+    now = torch.full((batch,), STEPS // 2)
+    yield row(
+        "step",
+        lambda: fixed.softmax(-1),
+        lambda: p.step(fixed, halfway, STEPS // 2 - 1, STEPS // 2),
+        lambda book: book.step(fixed, halfway, now - 1, now),
+    )
+    yield row("jump from T to 0", lambda: fixed.softmax(-1), lambda: p.step(fixed, end, 0, STEPS), None)
+
+
+def main(
+    shape: Annotated[list[str] | None, typer.Option(help="Logits as BxLxK; may be repeated.")] = None,
+    device: str = "auto",
+    repeats: int = 15,
+) -> None:
+    """The floor is plain cross-entropy with its gradient for the loss, and one softmax for a step."""
+    chosen = pick_device(device)
+    torch.manual_seed(0)
+    torch.set_flush_denormal(True)  # or the textbook's Gaussian tails would slow it down further
+    print(f"torch {torch.__version__}, {chosen}, {torch.get_num_threads()} threads, T = {STEPS}\n")
+    print("| Logits | Corruption | Task | Floor, ms | Ours, ms | Textbook, ms | Ours / floor |" + "\n|" + "---|" * 7)
+    for name in shape or SHAPES:
+        batch, length, size = map(int, name.split("x"))
+        for kind in (d3pm.Absorbing, d3pm.Uniform, d3pm.Gaussian)[: 3 if size <= TABLES_UP_TO else 2]:
+            for line in measure(kind(size, steps=STEPS), batch, length, chosen, repeats):
+                print(f"| {name} | {kind.__name__} | {line} |", flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)

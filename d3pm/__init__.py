@@ -1,0 +1,61 @@
+"""Discrete diffusion after Austin et al. (2021), "Structured Denoising Diffusion Models in Discrete State-Spaces"."""
+
+from . import losses, networks, schedules
+from .bayes import ideal
+from .bounds import Bound
+from .corruptions import (
+    Absorbing,
+    Autoregressive,
+    Band,
+    Bert,
+    Composition,
+    Corruption,
+    Dense,
+    Gaussian,
+    LowRank,
+    MaskUniform,
+    Matrices,
+    Mixture,
+    Neighbours,
+    RateMatrix,
+    Resampling,
+    Uniform,
+    nearest_neighbours,
+)
+from .diffusion import Diffusion
+from .draws import Streams
+from .masked_lm import MaskedLM
+from .model import Model, load
+from .sampling import Frame, Sampler
+
+__all__ = [
+    "Absorbing",
+    "Autoregressive",
+    "Band",
+    "Bert",
+    "Bound",
+    "Composition",
+    "Corruption",
+    "Dense",
+    "Diffusion",
+    "Frame",
+    "Gaussian",
+    "LowRank",
+    "MaskUniform",
+    "MaskedLM",
+    "Matrices",
+    "Mixture",
+    "Model",
+    "Neighbours",
+    "RateMatrix",
+    "Resampling",
+    "Sampler",
+    "Streams",
+    "Uniform",
+    "ideal",
+    "load",
+    "losses",
+    "nearest_neighbours",
+    "networks",
+    "schedules",
+]

@@ -1,0 +1,136 @@
+"""Corruptions that are held as K x K matrices, built when first needed, in float64 on the CPU."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .. import checks
+from ..draws import send
+from .base import Corruption, relative_entropy
+from .jump import Jump, flush, normalise, summary
+from .products import cached, product
+
+MAX_DENSE_STATES = 4096
+CONVERGED_BITS = 5e-4
+
+
+class DenseJump(Jump):
+    def __init__(self, chain: "Dense", s: Tensor, t: Tensor, like: Tensor) -> None:
+        super().__init__(chain.num_states, like)
+        self.chain, self.spans = chain, list(zip(s.tolist(), t.tolist(), strict=True))
+
+    def _tables(self, log: bool = False, transposed: bool = False) -> Tensor:
+        def build(s: int, t: int) -> Tensor:
+            table = self.chain._span(s, t)
+            table = table.T if transposed else table
+            table = table.log().to(self.dtype) if log else flush(table.to(self.dtype, copy=True))
+            return send(table.contiguous(), self.device)
+
+        key = (self.chain._key, log, transposed, self.dtype, self.device)
+        tables = [cached((key, span), lambda span=span: build(*span)) for span in self.spans]  # type: ignore[misc]
+        return tables[0][None] if len(tables) == 1 else torch.stack(tables)
+
+    def _look_up(self, tables: Tensor, x: Tensor) -> Tensor:
+        if len(tables) > 1:
+            x = x + self.size * torch.arange(len(tables), device=x.device)[:, None]
+        return F.embedding(x, tables.flatten(0, 1))
+
+    def push(self, r: Tensor) -> Tensor:
+        return r @ self._tables().squeeze(0)
+
+    def pull(self, v: Tensor) -> Tensor:
+        return v @ self._tables().squeeze(0).mT
+
+    def rows(self, x: Tensor) -> Tensor:
+        return self._look_up(self._tables(), x)
+
+    def columns(self, x: Tensor) -> Tensor:
+        return self._look_up(self._tables(transposed=True), x)
+
+    def log_rows(self, x: Tensor) -> Tensor:
+        return self._look_up(self._tables(log=True), x)
+
+    def log_columns(self, x: Tensor) -> Tensor:
+        return self._look_up(self._tables(log=True, transposed=True), x)
+
+    def summarise(self, x: Tensor, basis: Tensor) -> Tensor:
+        return self._look_up(summary(self._tables(transposed=True), basis), x)
+
+
+class Dense(Corruption):
+    """A chain given by its steps: a subclass writes `step_matrix`, and `prior` if it knows it.
+
+    With `complete`, a chain that would end short of its prior takes a last step straight to it.
+    """
+
+    def __init__(self, num_states: int, num_steps: int, *, complete: bool = False) -> None:
+        super().__init__(checks.integer("num_states", num_states, 2, MAX_DENSE_STATES), num_steps)
+        self.complete = complete
+        self._key = object()
+
+    @abstractmethod
+    def step_matrix(self, t: int) -> Tensor:
+        """Q_t: (K, K), float64."""
+
+    @cached_property
+    def prior(self) -> Tensor:
+        return stationary(self._unfinished)
+
+    def _jump(self, s: Tensor, t: Tensor, like: Tensor) -> Jump:
+        return DenseJump(self, s, t, like)
+
+    def _span(self, s: int, t: int) -> Tensor:
+        if s == t:
+            return torch.eye(self.num_states, dtype=torch.float64)
+        if t == self.num_steps and self._falls_short:
+            return self.prior.expand(self.num_states, -1)
+        return product(self._key, self.step_matrix, s, t)
+
+    @cached_property
+    def _unfinished(self) -> Tensor:
+        return product(self._key, self.step_matrix, 0, self.num_steps)
+
+    @cached_property
+    def _falls_short(self) -> bool:
+        return self.complete and bool(
+            relative_entropy(self._unfinished, self.prior).max() > CONVERGED_BITS * math.log(2)
+        )
+
+
+def limit(matrix: Tensor) -> Tensor:
+    """Where endless steps of `matrix` lead from each state. They are made lazy, so that a cycle settles too."""
+    power = (matrix + torch.eye(len(matrix), dtype=matrix.dtype)) / 2
+    for _ in range(50):
+        power, last = normalise(flush(power @ power)), power
+        if torch.allclose(power, last, rtol=1e-13, atol=0):
+            break
+    return power
+
+
+def stationary(matrix: Tensor) -> Tensor:
+    """The stationary law that is reached from a flat start."""
+    return limit(matrix).mean(0)
+
+
+class Matrices(Dense):
+    """Your own steps Q_1..Q_T, (T, K, K), with rows that sum to 1. The default prior is their product's stationary law."""
+
+    def __init__(self, matrices: Any, prior: Any = None) -> None:
+        if isinstance(matrices, Sequence):
+            steps = [checks.floats("matrices", each, 2) for each in matrices]
+            if len({each.shape for each in steps}) != 1:
+                raise ValueError("matrices must be one or more matrices of the same shape")
+            matrices = torch.stack(steps)
+        self._matrices = checks.distributions("matrices", matrices, 3)
+        super().__init__(checks.square("matrices", self._matrices), len(self._matrices))
+        if prior is not None:
+            self.prior = checks.shape("prior", checks.distributions("prior", prior), (self.num_states,))
+
+    def step_matrix(self, t: int) -> Tensor:
+        return self._matrices[t - 1]

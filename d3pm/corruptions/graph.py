@@ -1,0 +1,165 @@
+"""Diffusion on the graph of nearest neighbours in an embedding (appendix A.2.4)."""
+
+import math
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .. import checks, schedules
+from ..draws import precise, send
+from .base import DEFAULT_STEPS, Corruption, flat, padded_marginal, relative_entropy, representatives
+from .jump import Jump, flush
+from .rates import RateMatrix, chosen_exponents
+
+DENSE_UP_TO = 1024
+
+
+def nearest_neighbours(embeddings: Any, k: int = 5) -> Tensor:
+    """Each state's nearest others once embeddings (K, E) have unit length: (K, k), with k raised until all connect."""
+    points = checks.floats("embeddings", embeddings, 2)
+    if len(points) < 2 or points.isinf().any() or not points.any(1).all():
+        raise ValueError("embeddings must be two or more finite, non-zero rows")
+    points = F.normalize(points, dim=1)
+    k = min(checks.integer("k", k, 1), len(points) - 1)
+    while True:
+        blocks = []
+        for rows in torch.arange(len(points)).split(1024):
+            closeness = (points[rows] @ points.T).scatter_(1, rows[:, None], -math.inf)
+            blocks.append(closeness.topk(min(2 * k, len(points) - 1)).indices)
+        ranked = torch.cat(blocks)
+        for width in range(k, ranked.shape[1] + 1):
+            if _connected(ranked[:, :width]):
+                return ranked[:, :width].contiguous()
+        k = ranked.shape[1] + 1
+
+
+def _edges(neighbours: Tensor) -> Tensor:
+    own = torch.arange(len(neighbours)).repeat_interleave(neighbours.shape[1])
+    return torch.stack([torch.cat([own, neighbours.flatten()]), torch.cat([neighbours.flatten(), own])])
+
+
+def _connected(neighbours: Tensor) -> bool:
+    from scipy.sparse import coo_array, csgraph  # slow to import, and seldom needed
+
+    rows, columns = _edges(neighbours).numpy()
+    return bool(csgraph.connected_components(coo_array((np.ones(len(rows)), (rows, columns))))[0] == 1)
+
+
+class SparseJump(Jump):
+    """exp(cR) for a symmetric sparse R, applied to just the vectors at hand."""
+
+    def __init__(self, chain: "Neighbours", elapsed: list[float], like: Tensor) -> None:
+        super().__init__(chain.num_states, like)
+        self.chain, self.elapsed = chain, elapsed
+
+    def push(self, r: Tensor) -> Tensor:
+        groups = [r] if len(self.elapsed) == 1 else r.split(1)
+        return torch.cat([self.chain._diffuse(group, c) for group, c in zip(groups, self.elapsed, strict=True)])
+
+    pull = push
+
+    def rows(self, x: Tensor) -> Tensor:
+        if len(self.elapsed) > 1:
+            return flush(super().rows(x))
+        states, index = x.unique(return_inverse=True)
+        return flush(super().rows(states[None]))[0, index]
+
+    columns = rows
+
+
+class Neighbours(Corruption):
+    """Q_t = exp(alpha_t R), where R moves between states that are near in an embedding. The prior is flat.
+
+    Give `embeddings` (K, E), or the `graph` that `nearest_neighbours` made of them. Schedules are as for
+    `RateMatrix`. Beyond 1,024 states nothing of size K x K is built.
+    """
+
+    def __init__(
+        self,
+        embeddings: Any = None,
+        betas: Any = None,
+        *,
+        k: int = 5,
+        graph: Tensor | None = None,
+        exponents: Any = None,
+        marginal: Any = None,
+        steps: int | None = None,
+    ) -> None:
+        if (embeddings is None) == (graph is None):
+            raise ValueError("give embeddings or graph, and not both")
+        graph = nearest_neighbours(embeddings, k) if graph is None else graph.cpu()
+        self.graph = checks.integers("graph", graph, 0, len(graph) - 1)
+        if graph.ndim != 2 or not graph.numel() or not _connected(self.graph):
+            raise ValueError("graph must have shape (K, k) and connect all states")
+        size = self.num_states = len(graph)
+        edges, own = _edges(self.graph), torch.arange(size)
+        weights = torch.full((edges.shape[1],), 0.5 / graph.shape[1], dtype=torch.float64)
+        leaving = edges[0].bincount(weights, size)
+        entries = torch.cat([edges, own.expand(2, -1)], 1)
+        self.rate = torch.sparse_coo_tensor(entries, torch.cat([weights, -leaving]), check_invariants=True).coalesce()
+        self._speed = float(leaving.max())
+        self._walk = torch.sparse_coo_tensor(
+            entries, torch.cat([weights, self._speed - leaving]) / self._speed, check_invariants=True
+        ).coalesce()
+        self._dense = None
+        if size <= DENSE_UP_TO:
+            self._dense = RateMatrix(self.rate.to_dense(), betas, exponents=exponents, marginal=marginal, steps=steps)
+            self._dense.prior = self.prior
+            self.exponents = self._dense.exponents
+        else:
+            chosen = chosen_exponents(betas, exponents, steps)
+            if chosen is None:
+                source = padded_marginal(marginal, size)
+                chosen = schedules.invert(DEFAULT_STEPS if steps is None else steps, source, self._curve(source))
+            self.exponents = F.pad(chosen, (1, 0))
+        super().__init__(size, len(self.exponents) - 1)
+
+    @property
+    def prior(self) -> Tensor:
+        return flat(self.num_states)
+
+    def _jump(self, s: Tensor, t: Tensor, like: Tensor) -> Jump:
+        if self._dense:
+            return self._dense._jump(s, t, like)
+        s, t = s.cpu(), t.cpu()
+        elapsed = (self.exponents[t] - self.exponents[s]).nan_to_num(math.inf, math.inf).masked_fill(s == t, 0)
+        return SparseJump(self, elapsed.tolist(), like)
+
+    def _diffuse(self, vectors: Tensor, c: float) -> Tensor:
+        """vectors exp(cR), as a Poisson number of steps of a lazy walk. Every term is positive, so tails keep."""
+        if math.isinf(c):
+            return vectors.mean(-1, keepdim=True).expand_as(vectors).clone()
+        term = vectors.flatten(0, -2).T.to(precise(vectors.device)).contiguous()
+        with warnings.catch_warnings(action="ignore"):  # torch calls its CSR tensors beta
+            walk = send(self._walk.to_sparse_csr(), term.device, term.dtype)
+        total = torch.zeros_like(term)
+        for weight in _poisson(c * self._speed):
+            if weight:
+                total.add_(term, alpha=weight)
+            term = walk @ term
+        return total.T.reshape(vectors.shape).to(vectors.dtype, memory_format=torch.contiguous_format)
+
+    def _curve(self, source: Tensor) -> schedules.Curve:
+        """Information against c, from sampled rows, scaled so that it starts from the exact entropy."""
+        states, weights = representatives(source)
+        scale = torch.special.entr(source).sum() / (weights @ -source[states].log())
+        rows = torch.cat([F.one_hot(states, self.num_states), source[None]])
+        c, next_c = 0.0, 1e-5
+        while True:
+            rows, c = self._diffuse(rows, next_c - c), next_c
+            yield c, float(scale * weights @ relative_entropy(rows[:-1], rows[-1]))
+            next_c *= 1.25
+
+
+def _poisson(mean: float) -> Iterator[float]:
+    """Poisson probabilities of 0, 1, 2, ..., until they no longer count."""
+    n, weight = 0, math.exp(-mean)
+    while n <= mean or weight > 1e-18:
+        yield weight
+        n += 1
+        weight = math.exp(n * math.log(mean) - mean - math.lgamma(n + 1)) if mean else 0

@@ -1,0 +1,82 @@
+"""Run per-position maths over any layout of times, in pieces that fit the processor's cache."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .. import checks
+from ..draws import send
+
+Time = int | Tensor
+
+CPU_TILE = 1 << 19  # numbers in a K-wide temporary
+GPU_TILE = 1 << 27
+
+
+def times(s: Time, t: Time, x: Tensor, num_steps: int) -> tuple[Tensor, Tensor]:
+    """Checked times of shape (G,), where G is 1, x's batch size or its number of positions."""
+    s, t = _time("s", s, x, num_steps), _time("t", t, x, num_steps)
+    device = t.device if s.is_cpu else s.device
+    s, t = torch.broadcast_tensors(send(s, device), send(t, device))
+    if s.is_cpu and (s > t).any():
+        raise ValueError("s must not be later than t")
+    return s.reshape(-1), t.reshape(-1)
+
+
+def _time(name: str, time: Time, x: Tensor, num_steps: int) -> Tensor:
+    if not isinstance(time, Tensor):
+        return torch.tensor(checks.integer(name, time, 0, num_steps))
+    if time.shape not in ((), x.shape[:1], x.shape):
+        raise ValueError(
+            f"{name} must be an int or have shape {tuple(x.shape[:1])} or {tuple(x.shape)}, got {tuple(time.shape)}"
+        )
+    return spread(checks.integers(name, time, 0, num_steps), x)
+
+
+def spread(value: Tensor, x: Tensor) -> Tensor:
+    """A value for each row, shaped to broadcast against x."""
+    return value.reshape(value.shape + (1,) * (x.ndim - value.ndim))
+
+
+def apply(work: Callable[..., Any], s: Tensor, t: Tensor, tensors: Sequence[Tensor], size: int, tabulated: bool) -> Any:
+    """`work(s, t, *tiles)` over all positions. The first tensor gives their shape; the others may add dimensions."""
+    x = tensors[0]
+    if not x.numel():
+        s, t = s.new_zeros(1), t.new_zeros(1)
+    layout = (len(t), x.numel() // len(t))
+    flat = [each.reshape(layout + each.shape[x.ndim :]) for each in tensors]
+    pieces = list(_pieces(s, t, layout[1], size, tabulated, x.device))
+    outputs: Sequence[Tensor] = ()
+    with torch.autocast(x.device.type, enabled=False):
+        for index, first, last in pieces:
+            result = work(first, last, *(each[index] for each in flat))
+            parts = result if isinstance(result, tuple) else (result,)
+            if len(pieces) == 1:
+                outputs = parts
+                break
+            outputs = outputs or [part.new_empty(layout + part.shape[2:]) for part in parts]
+            for output, part in zip(outputs, parts, strict=True):
+                output[index] = part
+    shaped = tuple(output.reshape(x.shape + output.shape[2:]) for output in outputs)
+    return shaped if isinstance(result, tuple) else shaped[0]
+
+
+def _pieces(
+    s: Tensor, t: Tensor, width: int, size: int, tabulated: bool, device: torch.device
+) -> Iterator[tuple[Any, Tensor, Tensor]]:
+    room = max(1, (CPU_TILE if device.type == "cpu" else GPU_TILE) // size)
+    width = max(1, width)
+    if tabulated and len(t) > 1 and width * 8 < size:  # too few positions to pay for a table each
+        pairs, which, counts = torch.stack([s, t], 1).cpu().unique(dim=0, return_inverse=True, return_counts=True)
+        for pair, groups in zip(pairs, which.argsort(stable=True).split(counts.tolist()), strict=True):
+            for index in groups.split(max(1, room // width)):
+                yield send(index, device), pair[:1], pair[1:]
+        return
+    height = max(1, room // width)
+    length = -(-width // -(-width // room))  # equal parts of at most `room`
+    for top in range(0, len(t), height):
+        rows = slice(top, top + height)
+        for left in range(0, width, length):
+            yield (rows, slice(left, left + length)), s[rows], t[rows]

@@ -1,0 +1,144 @@
+"""A denoiser, a corruption and a reverse form, bound together so that loss, bound and sampler agree."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from . import bounds, checks, losses, schedules
+from .corruptions import Corruption
+from .corruptions.tiles import Time
+from .draws import Source, Streams, precise, send
+from .sampling import Chain, Frame, Sampler
+
+Seed = int | Sequence[int] | None
+Context = dict[str, Tensor] | None
+
+REMOTE = math.log(1e-100)  # the mixture form drops origins less likely than this, whose tables are cut short
+
+
+@dataclass(frozen=True)
+class Diffusion:
+    """`denoiser(xt, t, **context)` maps states (B, ...) and times (B,) to logits (B, ..., K).
+
+    It may leave out the last state, a mask that data never holds. `context` is a dict of tensors with a row for
+    each datum, such as labels. With `ordered`, a frame's guess is the belief's mean and not its mode.
+    """
+
+    denoiser: Callable[..., Tensor]
+    corruption: Corruption
+    form: Literal["joint", "mixture"] = "joint"
+    ordered: bool = False
+
+    def __post_init__(self) -> None:
+        if self.form not in ("joint", "mixture"):
+            raise ValueError(f"form must be 'joint' or 'mixture', got {self.form!r}")
+
+    def predict(self, xt: Tensor, t: Time, context: Context = None) -> Tensor:
+        """The denoiser's logits, over all K states."""
+        times = send(t, xt.device) if isinstance(t, Tensor) else torch.full((), t, device=xt.device)
+        return self.pad(self.denoiser(xt, times if times.ndim else times.expand(len(xt)), **(context or {})), xt)
+
+    def pad(self, logits: Tensor, xt: Tensor) -> Tensor:
+        size = self.corruption.num_states
+        logits = F.pad(logits, (0, 1), value=-math.inf) if logits.shape[-1] == size - 1 else logits
+        return checks.shape("the denoiser's logits", logits, (*xt.shape, size))
+
+    def joint(self, logits: Tensor, xt: Tensor, t: Time) -> Tensor:
+        """Logits whose joint form is this diffusion's reverse step: for the mixture form, r / e where e > 0."""
+        if self.form == "joint":
+            return logits
+        log_e = self.corruption.log_evidence(xt, t, precise(xt.device))
+        return (logits - log_e).masked_fill(log_e < REMOTE, -math.inf)
+
+    def reverse(self, xt: Tensor, s: Time, t: Time, context: Context = None) -> Tensor:
+        """p(x_s | x_t): (B, ..., K) probabilities."""
+        logits = self.predict(xt, t, context)
+        return self.corruption.reverse(self.joint(logits, xt, t), xt, s, t).to(logits.dtype)
+
+    def loss(
+        self,
+        x0: Tensor,
+        ce_weight: float = 0.0,
+        *,
+        t: Time | None = None,
+        valid: Tensor | None = None,
+        context: Context = None,
+        generator: Source = None,
+    ) -> Tensor:
+        """The paper's hybrid loss, equation 5: one term of the bound plus `ce_weight` times -log r[x_0].
+
+        In nats, averaged over the `valid` positions. Times are spread evenly over 1..T unless given.
+        """
+        p = self.corruption
+        t = losses.stratified_times(len(x0), p.num_steps, generator) if t is None else t
+        checks.integers("t", torch.as_tensor(t), 1, p.num_steps)
+        xt = p.corrupt(x0, t, generator)
+        logits = self.predict(xt, t, context)
+        nats = p.kl(self.joint(logits, xt, t), x0, xt, t - 1, t)
+        if ce_weight:
+            nats = nats + ce_weight * losses.cross_entropy(logits, x0)
+        return losses.average(nats, valid)
+
+    def bound(
+        self,
+        x0: Tensor,
+        *,
+        steps: int | None = None,
+        grid: str | Sequence[int] | None = None,
+        draws: int = 8,
+        valid: Tensor | None = None,
+        context: Context = None,
+        batch_size: int = 32,
+        seed: Seed = 0,
+    ) -> bounds.Bound:
+        """Equation 1 in bits a position, on the grid that the sampler takes for `steps` (None: all T).
+
+        Each datum is scored at `draws` of the grid's steps, or at every one if there are no more than that.
+        """
+        times = schedules.time_grid(self.corruption, self.corruption.num_steps, steps, grid)
+        return bounds.estimate(self, x0, times, draws, valid, context or {}, batch_size, streams(seed))
+
+    def chain(
+        self,
+        xt: Tensor,
+        t: int,
+        *,
+        steps: int | None = None,
+        grid: str | Sequence[int] | None = None,
+        known: Tensor | None = None,
+        seed: Seed = None,
+        guesses: bool = True,
+        **options: Any,
+    ) -> Chain:
+        """A reverse trajectory that has not started. `options` are the fields of `Sampler`.
+
+        `known` holds the clean state of each position that is to stay fixed, and -1 at the others.
+        """
+        times = schedules.time_grid(self.corruption, t, steps, grid)
+        return Chain(self, xt, times, Sampler(**options), known, streams(seed), guesses)
+
+    def denoise(self, xt: Tensor, t: int, *, context: Context = None, **options: Any) -> Iterator[Frame]:
+        """Frames from x_t down to x_0, both included. Takes the options of `chain`."""
+        chain = self.chain(xt, t, **options)
+        return chain.frames(lambda: self.predict(chain.x, chain.t, context))
+
+    def sample(
+        self, shape: Sequence[int], *, device: torch.device | str | None = None, seed: Seed = None, **options: Any
+    ) -> Tensor:
+        """New data of `shape`, batch first, by default on the denoiser's device. Takes the options of `denoise`."""
+        if device is None and isinstance(self.denoiser, torch.nn.Module):
+            device = next((weight.device for weight in self.denoiser.parameters()), None)
+        noise = self.corruption.draw_prior(torch.empty(*shape, device=device), streams(seed, "prior"))
+        frames = self.denoise(noise, self.corruption.num_steps, seed=seed, guesses=False, **options)
+        return deque(frames, maxlen=1)[0].x
+
+
+def streams(seed: Seed, purpose: str = "") -> Streams:
+    """Without a seed, torch's global generator supplies one."""
+    return Streams(int(torch.randint(2**62, ())) if seed is None else seed, purpose)

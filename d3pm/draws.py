@@ -1,0 +1,91 @@
+"""Random numbers, and categorical draws by inverse CDF."""
+
+import math
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from . import checks
+
+
+class Streams:
+    """One random stream for each row of a batch, usable wherever a `torch.Generator` is.
+
+    A row's numbers depend on its seed alone: not on the device, its batch mates or its padding.
+    """
+
+    def __init__(self, seed: int | Sequence[int], purpose: str = "") -> None:
+        """Row i gets stream i of one seed, or stream 0 of the i-th seed of a list. Purposes are independent."""
+        self._purpose = zlib.crc32(purpose.encode())
+        self._shared = not isinstance(seed, Sequence)
+        self._seeds = [checks.integer("seed", s, 0) for s in (seed if isinstance(seed, Sequence) else [seed])]
+        self._calls = 0
+
+    def rand(self, shape: Sequence[int]) -> Tensor:
+        if not self._shared and len(self._seeds) != shape[0]:
+            raise ValueError(f"seed must have one entry for each of the {shape[0]} rows, got {len(self._seeds)}")
+        self._calls += 1
+        out = np.empty((shape[0], math.prod(shape[1:])))
+        for i, row in enumerate(out):
+            seed, stream = (self._seeds[0], i) if self._shared else (self._seeds[i], 0)
+            key = np.random.SeedSequence(seed, spawn_key=(self._purpose, stream, self._calls))
+            np.random.default_rng(key).random(out=row)
+        return torch.from_numpy(out).view(*shape)
+
+
+Source = torch.Generator | Streams | None
+
+
+def precise(device: torch.device) -> torch.dtype:
+    """float64, except on Apple's GPUs, which lack it."""
+    return torch.float32 if device.type == "mps" else torch.float64
+
+
+def send(x: Tensor, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
+    """`x.to(device, dtype)`, without waiting for a CUDA device's queue to empty."""
+    return x.to(dtype or x.dtype).to(device, non_blocking=device.type == "cuda")
+
+
+def uniform(like: Tensor, generator: Source) -> Tensor:
+    """One number in (0, 1] for each entry of `like`, on its device."""
+    if isinstance(generator, Streams):
+        u = generator.rand(like.shape)
+    else:
+        device = like.device if generator is None else generator.device
+        u = torch.rand(like.shape, generator=generator, device=device, dtype=precise(device))
+    return send(1 - u, like.device, precise(like.device))
+
+
+def categorical(weights: Tensor, u: Tensor) -> Tensor:
+    """A draw from unnormalised `weights` (..., K) or (K,) for each u (...). A zero weight is never drawn.
+
+    Sums run in u's precision, so rare states keep their share. A long running sum is slow, so a wide
+    distribution is folded into a square: draw its column, then the row, with what is left of u.
+    """
+    size = weights.shape[-1]
+    if weights.ndim == 1:
+        cdf = weights.cumsum(0, dtype=u.dtype)
+        return torch.searchsorted(cdf, u * cdf[-1])
+    if size <= 64:
+        return _invert(weights, u)[0]
+    width = 1 << size.bit_length() // 2
+    folded = (F.pad(weights, (0, -size % width)) if size % width else weights).unflatten(-1, (-1, width))
+    column, cdf, target = _invert(folded.sum(-2), u)
+    index = column[..., None]
+    below = cdf.gather(-1, (index - 1).clamp_min(0)) * (index > 0)
+    rest = (target - below) / (cdf.gather(-1, index) - below)
+    chosen = folded.gather(-1, index[..., None].expand(*folded.shape[:-1], 1))
+    return _invert(chosen[..., 0], rest[..., 0])[0] * width + column
+
+
+def _invert(weights: Tensor, u: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    cdf = weights.cumsum(-1, dtype=u.dtype)
+    total = cdf[..., -1:]
+    if total.is_cpu and not (total > 0).all():
+        raise ValueError("logits hold NaN, or give no mass to any state that could have produced xt")
+    target = u[..., None] * total
+    return torch.searchsorted(cdf, target)[..., 0].clamp_max_(cdf.shape[-1] - 1), cdf, target

@@ -1,0 +1,68 @@
+"""A rotary transformer for sequences of any length, with a short convolution in every layer."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from .base import EvidenceNetwork
+from .blocks import Attention, Conv, FeedForward, norm, zeroed
+
+HEAD_WIDTH = 32
+
+
+class TextNetwork(EvidenceNetwork):
+    """Every layer mixes neighbours by convolution, which learns spelling fast; every `attend_every`-th also attends."""
+
+    def __init__(
+        self,
+        shape: Sequence[int],
+        marginal: Tensor,
+        num_classes: int = 0,
+        *,
+        width: int = 128,
+        depth: int = 10,
+        attend_every: int = 4,
+        embedding: int = 32,
+        hidden: int = 128,
+        kernel: int = 7,
+    ) -> None:
+        super().__init__()
+        self.tokens = nn.Embedding(len(marginal), embedding)
+        self.classes = nn.Embedding(num_classes + 1, width)
+        self.stem = Conv(embedding + 3, width, (1, 7), padding=(0, 3))
+        self.local = nn.ModuleList(
+            Conv(width, width, (1, kernel), padding=(0, kernel // 2), groups=width, bias=False) for _ in range(depth)
+        )
+        self.feed = nn.ModuleList(FeedForward(width, hidden) for _ in range(depth))
+        self.attention = nn.ModuleDict(
+            {
+                str(i): Attention(width, width // HEAD_WIDTH)
+                for i in range(depth)
+                if i % attend_every == attend_every // 2
+            }
+        )
+        self.head = zeroed(nn.Linear(width, len(marginal)))
+        nn.init.zeros_(self.classes.weight)
+
+    def basis(self) -> Tensor:
+        return self.tokens.weight
+
+    def forward(self, seen: Tensor, labels: Tensor | None = None, valid: Tensor | None = None) -> Tensor:
+        peak = seen[..., -1:]
+        # Padding is zeroed before each convolution, so a row is the same alone as in a longer batch.
+        inside = torch.ones_like(peak) if valid is None else valid[..., None].to(peak.dtype)
+        sharp = 1 + peak.clamp_min(1e-9).log() / math.log(self.tokens.num_embeddings)
+        with torch.autocast(seen.device.type, enabled=False):
+            x = self.stem((torch.cat([seen, sharp, inside], -1) * inside)[:, None])[:, 0]
+        x = x + (self.classes.weight[0] if labels is None else self.classes(labels + 1)[:, None])
+        speeds = 1000 ** -torch.linspace(0, 1, HEAD_WIDTH // 2, device=x.device)
+        angles = torch.arange(x.shape[1], device=x.device)[:, None] * speeds
+        for i, (local, feed) in enumerate(zip(self.local, self.feed, strict=True)):
+            if str(i) in self.attention:
+                x = self.attention[str(i)](x, angles, valid)
+            h = norm(x) * inside
+            x = x + feed(h + local(h[:, None])[:, 0])
+        with torch.autocast(seen.device.type, enabled=False):
+            return self.head(norm(x.float()))

@@ -1,0 +1,149 @@
+"""The reverse process: one trajectory down a time grid, and the options that shape each step."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, Literal
+
+import torch
+from torch import Tensor
+
+from . import checks
+from .corruptions import Corruption
+from .corruptions.jump import pick
+from .corruptions.tiles import spread
+from .draws import Streams, categorical, send, uniform
+
+if TYPE_CHECKING:
+    from .diffusion import Diffusion
+
+
+@dataclass(frozen=True)
+class Frame:
+    t: int
+    x: Tensor  # x_t
+    guess: Tensor  # the model's guess of x_0 from it
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """The defaults are ancestral sampling, which follows the very model that the bound scores."""
+
+    temperature: float = 1.0  # of the belief about x_0; 0 takes its mode
+    top_p: float = 1.0  # keep the likeliest states that hold this much of the belief
+    banned: Sequence[int] = ()  # states that the model never chooses
+    order: Literal["random", "confidence"] = "random"  # which masked positions are revealed first
+    correctors: int = 0  # times to undo each step with fresh noise and take it again: remasking, for a mask
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.temperature < math.inf:
+            raise ValueError(f"temperature must be finite and at least 0, got {self.temperature}")
+        if not 0 < self.top_p <= 1:
+            raise ValueError(f"top_p must lie in (0, 1], got {self.top_p}")
+        if self.order not in ("random", "confidence"):
+            raise ValueError(f"order must be 'random' or 'confidence', got {self.order!r}")
+        checks.integer("correctors", self.correctors, 0)
+
+    def check(self, p: Corruption) -> None:
+        if len({checks.integer("banned", state, 0, p.num_states - 1) for state in self.banned}) == p.num_states:
+            raise ValueError("banned must leave at least one state")
+        if self.order == "confidence" and p.prior.max() < 1:
+            raise ValueError("order='confidence' needs a corruption that ends in one absorbing state")
+
+    def step(self, p: Corruption, logits: Tensor, xt: Tensor, s: int, t: int, free: Tensor, streams: Streams) -> Tensor:
+        if self.temperature == self.top_p == 1 and not len(self.banned) and self.order == "random":
+            return p.step(logits, xt, s, t, streams)
+        belief = log_belief(p, logits, xt, t)
+        x0 = categorical(self._shape(belief), uniform(xt, streams))
+        xs = p.bridge(x0, xt, s, t, streams)
+        if self.order == "random":
+            return xs
+        # Reveal as many positions as chance did, but the surest ones.
+        doubt = (-pick(belief.log_softmax(-1), x0)).masked_fill(~free | (x0 == xt), math.inf)
+        rank = doubt.reshape(len(xt), -1).argsort(stable=True).argsort().view(xt.shape)
+        count = ((xs != xt) & free).reshape(len(xt), -1).sum(1)
+        return torch.where(rank < spread(count, xt), x0, xt)
+
+    def _shape(self, belief: Tensor) -> Tensor:
+        """The belief's probabilities, after the ban, the temperature and top-p."""
+        if len(self.banned):
+            allowed = belief.index_fill(-1, send(torch.tensor(list(self.banned)), belief.device), -math.inf)
+            # A banned state that the input itself shows for certain is not the model's choice.
+            belief = torch.where(allowed.amax(-1, keepdim=True).isfinite(), allowed, belief)
+        best, mode = belief.max(-1, keepdim=True)
+        if self.temperature < 1e-30:
+            return torch.zeros_like(belief).scatter_(-1, mode, 1.0)
+        weights = ((belief - best) / self.temperature).softmax(-1)
+        if self.top_p < 1:
+            ranked, order = weights.sort(descending=True, stable=True)
+            weights = weights.scatter(-1, order, ranked * (ranked.cumsum(-1) - ranked < self.top_p))
+        return weights
+
+
+def log_belief(p: Corruption, logits: Tensor, xt: Tensor, t: int) -> Tensor:
+    """log(r e), not normalised. A state that only itself could have produced is certain, whatever r says."""
+    belief = p.log_evidence(xt, t, torch.promote_types(logits.dtype, torch.float32)).add_(logits)
+    stuck = belief.amax(-1, keepdim=True).isneginf()
+    return belief.scatter_(-1, xt[..., None], belief.gather(-1, xt[..., None]).masked_fill_(stuck, 0))
+
+
+class Chain:
+    """A reverse trajectory. Whoever drives it supplies the logits, so several chains can share a network call."""
+
+    def __init__(
+        self,
+        diffusion: "Diffusion",
+        xt: Tensor,
+        times: list[int],
+        sampler: Sampler,
+        known: Tensor | None,
+        streams: Streams,
+        guesses: bool,
+    ) -> None:
+        p = diffusion.corruption
+        sampler.check(p)
+        self.x, self.t = checks.integers("xt", xt, 0, p.num_states - 1), times[0]
+        self._free = torch.ones_like(xt, dtype=torch.bool)
+        if known is not None:
+            self._free = checks.mask("known", checks.integers("known", known, -1, p.num_states - 1) < 0, xt)
+            self.x = torch.where(self._free, self.x, known.to(xt.device))
+        self.diffusion, self._sampler, self._streams, self._guesses = diffusion, sampler, streams, guesses
+        # Each entry is a time to step to, and whether the step is then undone.
+        tries = range(sampler.correctors, -1, -1)
+        self._plan = deque((s, left > 0) for _, s in pairwise(times) for left in tries)
+
+    @property
+    def done(self) -> bool:
+        return not self._plan
+
+    @torch.no_grad()
+    def advance(self, logits: Tensor) -> Frame:
+        """Given the logits for the present state, return its frame and take one step."""
+        p, x, t = self.diffusion.corruption, self.x, self.t
+        logits = self.diffusion.joint(logits, x, t)
+        frame = Frame(t, x, torch.where(self._free, self._guess(logits), x) if self._guesses else x)
+        s, undo = self._plan.popleft()
+        moved = self._sampler.step(p, logits, x, s, t, self._free, self._streams)
+        if undo:
+            moved, s = p.advance(moved, s, t, self._streams), t
+        self.x, self.t = torch.where(self._free, moved, x), s
+        return frame
+
+    def end(self) -> Frame:
+        return Frame(self.t, self.x, self.x)
+
+    @torch.no_grad()
+    def frames(self, predict: Callable[[], Tensor]) -> Iterator[Frame]:
+        while not self.done:
+            yield self.advance(predict())
+        yield self.end()
+
+    def _guess(self, logits: Tensor) -> Tensor:
+        belief = log_belief(self.diffusion.corruption, logits, self.x, self.t)
+        if not self.diffusion.ordered:
+            return belief.argmax(-1)
+        levels = torch.arange(belief.shape[-1], dtype=belief.dtype, device=belief.device)
+        with torch.autocast(belief.device.type, enabled=False):
+            return (belief.softmax(-1) @ levels).round().long()

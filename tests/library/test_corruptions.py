@@ -1,0 +1,155 @@
+"""Properties of every kind of corruption, over random K, T, s and t, against the textbook maths."""
+
+import itertools
+import math
+
+import pytest
+import torch
+
+import d3pm
+from d3pm.corruptions import graph, tiles
+from tests.cases import KINDS, Case, assert_frequencies, close
+
+every_kind = pytest.mark.parametrize("kind", KINDS)
+seeds = pytest.mark.parametrize("seed", range(6))
+
+
+def check_against_textbook(c):
+    p, book = c.p, c.book
+    close(p.matrix(c.s, c.t), book.between(c.s, c.t))
+    close(p.evidence(c.xt, c.t), book.one_hot(c.xt) @ book.cumulative[c.t].mT)
+    close(p.log_evidence(c.xt, c.t).exp(), p.evidence(c.xt, c.t), 1e-6)
+    close(p.posterior(c.x0, c.xt, c.s, c.t), book.posterior(c.x0, c.xt, c.s, c.t))
+    close(p.reverse(c.logits, c.xt, c.s, c.t), book.joint(c.logits.softmax(-1), c.xt, c.s, c.t))
+    upstream = torch.randn(c.x0.shape).double()
+    expected = book.kl(c.logits.requires_grad_(), c.x0, c.xt, c.s, c.t)
+    (slope,) = torch.autograd.grad(expected, c.logits, upstream)
+    for dtype, tolerance in ((torch.float64, 1e-9), (torch.float32, 2e-5)):
+        kl = p.kl(c.logits.to(dtype), c.x0, c.xt, c.s, c.t)
+        assert kl.dtype == dtype
+        close(kl, expected, tolerance)
+        close(torch.autograd.grad(kl, c.logits, upstream.to(dtype))[0], slope, tolerance)
+    close(p.kl(c.logits.detach(), c.x0, c.xt, c.s, c.t), expected)
+
+
+@every_kind
+@seeds
+def test_matches_the_textbook(kind, seed):
+    check_against_textbook(Case(kind, seed))
+
+
+@every_kind
+@pytest.mark.parametrize("room", [1, 100, 1000])
+def test_tiling_changes_nothing(kind, room, monkeypatch):
+    monkeypatch.setattr(tiles, "CPU_TILE", room)
+    check_against_textbook(Case(kind, room))
+
+
+@seeds
+def test_sparse_neighbours_match_the_textbook(seed, monkeypatch):
+    monkeypatch.setattr(graph, "DENSE_UP_TO", 0)
+    check_against_textbook(Case("neighbours", seed))
+
+
+@every_kind
+def test_posterior_is_bayes_rule_over_whole_paths(kind):
+    c = next(c for seed in range(200) if (c := Case(kind, seed)).size == 3 and c.steps >= 4)
+    joint = torch.zeros(3, 3, 3).double()  # x_0, x_2, x_4
+    for path in itertools.product(range(3), repeat=5):
+        joint[path[::2]] += math.prod(c.book.steps[i, path[i], path[i + 1]] for i in range(4))
+    x0, xt = torch.cartesian_prod(torch.arange(3), torch.arange(3)).T
+    expected = joint[x0, :, xt]
+    close(c.p.posterior(x0, xt, 2, 4), (expected / expected.sum(1, keepdim=True)).nan_to_num(0))
+
+
+@every_kind
+@pytest.mark.parametrize("seed", range(3))
+def test_draws_have_the_stated_frequencies(kind, seed):
+    c, n = Case(kind, seed + 10, rows=3, width=1), 8000
+    p, x0, xt = c.p, c.x0.expand(-1, n), c.xt.expand(-1, n)
+    stepped = p.step(c.logits.float().expand(-1, n, -1), xt, c.s, c.t)
+    bridged, onward = p.bridge(x0, xt, c.s, c.t), p.advance(p.corrupt(x0, c.s), c.s, c.t)
+    for row in range(3):
+        assert_frequencies(stepped[row], p.reverse(c.logits, c.xt, c.s, c.t)[row, 0])
+        assert_frequencies(bridged[row], p.posterior(c.x0, c.xt, c.s, c.t)[row, 0])
+        assert_frequencies(onward[row], c.book.cumulative[c.t[row], c.x0[row, 0]])
+    assert_frequencies(p.draw_prior(x0), p.prior)
+
+
+@every_kind
+def test_times_may_be_ints_or_differ_by_position(kind):
+    c = Case(kind, 3, rows=12, width=1)
+    by_row = c.p.kl(c.logits, c.x0, c.xt, c.s, c.t).flatten()
+    x0, xt, s, t = (each.reshape(2, 3, 2) for each in (c.x0, c.xt, c.s, c.t))
+    close(c.p.kl(c.logits.view(2, 3, 2, -1), x0, xt, s, t).flatten(), by_row)
+    close(c.p.kl(c.logits[:1], c.x0[:1], c.xt[:1], int(c.s[0]), int(c.t[0]))[0], by_row[:1])
+
+
+@every_kind
+def test_a_position_at_time_zero_is_left_alone(kind):
+    c = Case(kind, 1)
+    assert torch.equal(c.p.corrupt(c.x0, 0), c.x0)
+    assert torch.equal(c.p.step(c.logits, c.x0, 0, 0), c.x0)
+    close(c.p.kl(c.logits, c.x0, c.x0, 0, 0), torch.zeros(c.x0.shape))
+
+
+@every_kind
+@seeds
+def test_summary_prior_term_and_information(kind, seed):
+    c = Case(kind, seed)
+    basis = torch.randn(c.size, 4).double()
+    w = c.p.evidence(c.xt, c.t)
+    w = w / w.sum(-1, keepdim=True)
+    close(c.p.summarise(c.xt, c.t, basis), torch.cat([w @ basis, w.amax(-1, keepdim=True)], -1))
+    last = c.book.cumulative[-1]
+    expected = (last.xlogy(last) - last.xlogy(c.p.prior)).sum(1)
+    close(c.p.prior_kl(c.x0), expected[c.x0])
+    source = torch.rand(c.size).double().softmax(0)
+    joint = source[:, None] * c.book.cumulative[c.t]
+    nats = (joint.xlogy(joint) - joint.xlogy(source[:, None] * joint.sum(1, keepdim=True))).sum((1, 2))
+    close(c.p.information(c.t, source), nats / math.log(2))
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("matrices", "mixture", "composition")])
+def test_prior_is_stationary(kind):
+    c = Case(kind, 2)
+    close(c.p.prior @ c.book.cumulative[-1], c.p.prior)
+
+
+@every_kind
+@pytest.mark.parametrize("scale", [10, 30])
+def test_confident_and_wrong_logits_stay_exact_in_float32(kind, scale):
+    c = Case(kind, 4)
+    logits = (scale * c.logits).float().requires_grad_()
+    kl = c.p.kl(logits, c.x0, c.xt, c.s, c.t)
+    close(kl, c.book.kl(logits.double(), c.x0, c.xt, c.s, c.t), 1e-4)
+    assert torch.autograd.grad(kl.sum(), logits)[0].isfinite().all()
+
+
+@every_kind
+def test_a_certain_model_pays_nothing_and_an_impossible_one_pays_infinity(kind):
+    c = Case(kind, 5)
+    certain = c.book.one_hot(c.x0).log().requires_grad_()
+    kl = c.p.kl(certain, c.x0, c.xt, c.s, c.t)
+    close(kl, torch.zeros(c.x0.shape))
+    assert torch.autograd.grad(kl.sum(), certain)[0].isfinite().all()
+    never = c.logits.scatter(-1, c.x0[..., None], -math.inf)
+    unsure = (c.p.evidence(c.xt, c.t) > 0).sum(-1) > 1
+    assert c.p.kl(never, c.x0, c.xt, 0, c.t)[unsure].isposinf().all()
+
+
+@every_kind
+def test_empty_batches_and_half_precision(kind):
+    c = Case(kind, 0)
+    assert c.p.step(c.logits[:0], c.xt[:0], c.s[:0], c.t[:0]).shape == (0, 6)
+    half = c.logits.bfloat16()
+    with torch.autocast("cpu", torch.bfloat16):
+        close(c.p.kl(half, c.x0, c.xt, c.s, c.t), c.book.kl(half.double(), c.x0, c.xt, c.s, c.t), 2e-5)
+        assert c.p.reverse(half, c.xt, c.s, c.t).dtype == torch.bfloat16
+
+
+def test_results_are_the_callers_to_change():
+    p = d3pm.Gaussian(8, steps=5)
+    expected = p.matrix(0, 3).clone()
+    p.matrix(0, 3).zero_()
+    close(p.matrix(0, 3), expected)

@@ -1,0 +1,121 @@
+import itertools
+
+import pytest
+import torch
+
+import d3pm
+from d3pm.draws import categorical
+from tests.cases import assert_frequencies
+from tests.library.test_diffusion import CHAINS, DATA, WEIGHTS, constant, which_datum
+
+LAW = torch.tensor([0.5, 0.3, 0.15, 0.05])
+
+
+def masked(steps=10):
+    return d3pm.Diffusion(constant(LAW.log()), d3pm.Absorbing(5, steps=steps))
+
+
+@pytest.mark.parametrize("size", [2, 64, 65, 256, 1000, 8193])
+def test_the_inverse_cdf_gives_each_state_its_exact_share(size):
+    weights = torch.rand(size) * (torch.rand(size) < 0.2)
+    weights[size // 2] = 1
+    u = torch.arange(1, 2001).double() / 2000
+    counts = categorical(weights.expand(2000, -1), u).bincount(minlength=size)
+    assert (counts - 2000 * weights / weights.sum()).abs().max() <= 1.001
+    assert not counts[weights == 0].any()
+
+
+@pytest.mark.parametrize("size", [3, 300])
+def test_a_state_below_float32_resolution_can_be_drawn(size):
+    weights = torch.zeros(1, size)
+    weights[0, 0], weights[0, -1] = 1, 1e-10
+    draws = categorical(weights.expand(2, -1), torch.tensor([1 - 2e-10, 1 - 5e-11], dtype=torch.float64))
+    assert draws.tolist() == [0, size - 1]
+
+
+@pytest.mark.parametrize("kind", [d3pm.Absorbing, d3pm.Uniform])
+@pytest.mark.parametrize("steps", [1, 10, 1000])
+def test_tail_frequencies_are_right_at_any_step_count(kind, steps):
+    law = torch.cat([torch.tensor([0.98]), torch.full((199,), 0.02 / 199), torch.zeros(1)])
+    x = d3pm.Diffusion(constant(law.log()), kind(201)).sample((1, 10_000), steps=steps, seed=0)
+    assert_frequencies(x.clamp_max(1), torch.tensor([0.98, 0.02]))
+
+
+@pytest.mark.parametrize("steps", [1, 2, 20])
+@pytest.mark.parametrize("options", [{}, {"temperature": 0}, {"order": "confidence"}, {"correctors": 1}])
+def test_no_mask_survives(tiny_text, steps, options):
+    assert tiny_text.sample(20, "absorbing", steps=steps, seed=0, **options).max() < tiny_text.num_states
+
+
+@pytest.mark.parametrize(
+    ("options", "law"),
+    [
+        ({}, LAW),
+        ({"temperature": 0}, [1, 0, 0, 0]),
+        ({"temperature": 1e-20}, [1, 0, 0, 0]),
+        ({"temperature": 0.5}, LAW**2),
+        ({"temperature": 2}, LAW**0.5),
+        ({"top_p": 0.7}, [0.5, 0.3, 0, 0]),
+        ({"top_p": 0.01}, [1, 0, 0, 0]),
+        ({"banned": [0, 2]}, [0, 0.3, 0, 0.05]),
+        ({"banned": [0], "temperature": 0}, [0, 1, 0, 0]),
+        ({"correctors": 2}, LAW),
+    ],
+)
+def test_each_option_gives_its_law(options, law):
+    law = torch.as_tensor(law, dtype=torch.float64)
+    assert_frequencies(masked().sample((4, 2000), seed=0, **options), law / law.sum())
+
+
+@pytest.mark.parametrize("name", CHAINS)
+@pytest.mark.parametrize("form", ["joint", "mixture"])
+@pytest.mark.parametrize("steps", [1, 5, None])
+def test_banned_states_never_appear(name, form, steps):
+    x = d3pm.Diffusion(constant(LAW.log()), CHAINS[name](40), form).sample((2, 500), steps=steps, banned=[0], seed=0)
+    assert set(x.unique().tolist()) == {1, 2, 3}
+
+
+def test_a_banned_state_in_the_input_stays():
+    frames = list(masked().denoise(torch.tensor([[0, 4, 4, 0]]), 5, banned=[0, 1, 2]))
+    assert frames[-1].x.tolist() == [[0, 3, 3, 0]]
+
+
+def test_confidence_order_reveals_the_surest_first():
+    sureness = torch.randperm(12).float() + 1
+    logits = torch.stack([sureness, torch.zeros(12)], 1) / 3
+    diffusion = d3pm.Diffusion(constant(logits), d3pm.Absorbing(3, steps=12))
+    frames = list(diffusion.denoise(torch.full((3, 12), 2), 12, order="confidence", temperature=0, seed=0))
+    for frame in frames:
+        assert ((frame.x != 2) == (sureness > (frame.x == 2).sum(1, keepdim=True))).all()
+    assert len({int((frame.x == 2).sum()) for frame in frames}) > 5
+
+
+def test_correctors_remask_and_mend_a_coarse_grid():
+    diffusion = d3pm.ideal(DATA, CHAINS["mask"](100), WEIGHTS)
+    plain, mended = (which_datum(diffusion.sample((1000, 3), steps=4, correctors=n, seed=0)) for n in (0, 6))
+    assert (mended == 4).sum() < 0.8 * (plain == 4).sum()
+    frames = list(diffusion.denoise(torch.full((50, 3), 4), 100, steps=4, correctors=1, seed=0))
+    assert any(((a.x != 4) & (b.x == 4)).any() for a, b in itertools.pairwise(frames))
+
+
+def test_infilling_draws_from_the_conditional():
+    x = d3pm.ideal(DATA, CHAINS["mask"](100), WEIGHTS).sample((1000, 3), known=torch.tensor([-1, -1, 2]), seed=0)
+    assert_frequencies(which_datum(x), torch.tensor([0.8, 0, 0, 0.2, 0]))
+
+
+def test_frames_are_lazy_and_follow_the_grid():
+    calls = []
+    diffusion = d3pm.Diffusion(lambda xt, t: calls.append(t) or constant(LAW.log())(xt, t), d3pm.Absorbing(5))
+    frames = diffusion.denoise(torch.tensor([[4, 2]]), 900, grid=[900, 17, 3, 0])
+    first = next(frames)
+    assert (first.t, first.x.tolist(), first.guess.tolist(), len(calls)) == (900, [[4, 2]], [[0, 2]], 1)
+    assert torch.is_grad_enabled()
+    assert [frame.t for frame in frames] == [17, 3, 0]
+
+
+def test_a_sample_depends_on_its_own_seed_alone():
+    diffusion = masked()
+    batch = diffusion.sample((3, 50), seed=[5, 6, 7])
+    assert torch.equal(diffusion.sample((1, 20), seed=6)[0], batch[1, :20])
+    assert not torch.equal(batch[0], batch[1])
+    assert not torch.equal(diffusion.sample((1, 50)), diffusion.sample((1, 50)))

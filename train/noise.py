@@ -1,0 +1,77 @@
+"""What noise a training example gets: which corruption, how much of it, and which positions stay clean."""
+
+import random
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+import d3pm
+from d3pm.corruptions.base import flat
+from d3pm.losses import stratified
+
+FAMILY = "family"
+LEVELS = 256  # noise levels of a named corruption; few enough for a dense one's tables to stay cached
+
+
+@dataclass(frozen=True)
+class Noise:
+    corruption: d3pm.Corruption
+    t: Tensor  # (B,)
+    lost: Tensor  # (B,): roughly the share of the information that is gone by t
+
+
+class Noises:
+    """Draws a model's named corruptions, or members of the randomised family, in the given shares."""
+
+    def __init__(self, model: d3pm.Model, shares: dict[str, float]) -> None:
+        self.model, self.shares = model, shares
+        self._levels = {name: _levels(model.corruption(name)) for name in shares if name != FAMILY}
+
+    def names(self, count: int) -> list[str]:
+        edges = np.cumsum(list(self.shares.values()))
+        return [list(self.shares)[i] for i in edges.searchsorted(stratified(count).numpy() * edges[-1])]
+
+    def draw(self, name: str, count: int) -> Noise:
+        if name == FAMILY:
+            return self._member(count)
+        level = (stratified(count) * LEVELS).ceil().long() - 1
+        return Noise(self.model.corruption(name), self._levels[name][level], (level + 1) / LEVELS)
+
+    def _member(self, count: int) -> Noise:
+        """Resampling towards one level and the flat law in any mix; half the time with Gaussian noise as well."""
+        size = self.model.num_states
+        point = random.choice([0, 0, size - 1, random.randrange(size), random.randrange(size)])
+        share = random.choice([1, 1, 1, random.random(), random.random(), 0])
+        prior = flat(size) * (1 - share)
+        prior[point] += share
+        resampling = d3pm.Resampling(prior, steps=LEVELS)
+        if random.random() < 0.5:
+            t = (stratified(count) * LEVELS).ceil().long()
+            return Noise(resampling, t, t / LEVELS)
+        blur, moved = self.draw("gaussian", 1), random.random() ** 2
+        pair = [blur.corruption.matrix(0, int(blur.t)), resampling.matrix(0, round(moved * LEVELS))]
+        random.shuffle(pair)
+        lost = 1 - (1 - blur.lost) * (1 - moved)
+        return Noise(d3pm.Matrices([pair[0] @ pair[1]]), torch.ones(count, dtype=torch.long), lost.expand(count))
+
+
+def _levels(p: d3pm.Corruption) -> Tensor:
+    """Times spaced mostly by the information they destroy, where the bound has its mass, and partly evenly."""
+    times, left = d3pm.schedules.information_curve(p)
+    progress = 0.75 * (1 - left[1:] / left[1]) + 0.25 * times[1:] / p.num_steps
+    return torch.from_numpy(np.interp((np.arange(LEVELS) + 0.5) / LEVELS, progress, times[1:]).round()).long()
+
+
+def clean_regions(x: Tensor, share: float) -> Tensor:
+    """For some rows, a box or span, or all but one: positions to leave clean, so that the model learns to fill in."""
+    inside = torch.ones(x.shape, dtype=torch.bool)
+    for axis in range(1, min(x.ndim, 3)):
+        size, shape = x.shape[axis], [-1 if i == axis else 1 for i in range(x.ndim)]
+        # Ends may fall outside, which gives prefixes, suffixes and halves.
+        low, high = (torch.rand(2, len(x), *[1] * (x.ndim - 1)) * 1.4 - 0.2).sort(0).values * size
+        place = torch.arange(size).view(shape)
+        inside &= (low <= place) & (place < high)
+    flip, use = torch.rand(2, len(x), *[1] * (x.ndim - 1))
+    return ((inside ^ (flip < 0.5)) & (use < share)).to(x.device)

@@ -1,0 +1,36 @@
+"""Named settings for the training loop."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Recipe:
+    network: dict[str, int | list[int]]
+    shares: dict[str, float]  # how often each of the model's corruptions, or the randomised family, is drawn
+    positions: int  # in a batch
+    groups: int  # parts of a batch, each with a corruption of its own
+    lr: float = 0.01
+    weight_decay: float = 0.02
+    clean_share: float = 0.1  # of rows that keep a clean box or span
+    unlabelled_share: float = 0.6  # of rows whose class is hidden
+    loss: Literal["belief", "hybrid"] = "belief"
+    ce_weight: float = 0.0  # the hybrid loss's lambda
+
+
+RECIPES = {
+    "fashion-mnist": Recipe(
+        network={"widths": [32, 64, 128], "depth": 2, "attention": 3, "components": 3},
+        shares={"uniform": 0.24, "absorbing": 0.22, "gaussian": 0.22, "family": 0.32},
+        positions=24 * 28 * 28,
+        groups=8,
+    ),
+    "lm1b-char": Recipe(
+        network={"width": 128, "depth": 10, "attend_every": 4, "embedding": 32, "hidden": 128, "kernel": 7},
+        shares={"absorbing": 0.76, "uniform": 0.14, "neighbours": 0.1},
+        positions=4096,
+        groups=4,
+        lr=0.015,
+        clean_share=0.05,
+    ),
+}
