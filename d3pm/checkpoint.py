@@ -68,6 +68,8 @@ def read(folder: Path) -> tuple[Config, dict[str, Tensor]]:
 
 def write(folder: Path, config: Config, tensors: dict[str, Tensor]) -> None:
     """Each file appears whole or not at all. A model card that is already there is left alone."""
+    if (folder / CONFIG).exists() and b'"codec"' not in (folder / CONFIG).read_bytes():
+        raise FileExistsError(f"{folder / CONFIG} belongs to something else. Save to another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     files = {WEIGHTS: safetensors.torch.save(tensors), CONFIG: TypeAdapter(Config).dump_json(config, indent=2) + b"\n"}
     if not (folder / CARD).exists():

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from . import bounds, checks, losses, schedules
 from .corruptions import Corruption
+from .corruptions.jump import unstuck
 from .corruptions.tiles import Time
 from .draws import Source, Streams, precise, send
 from .sampling import Chain, Frame, Sampler
@@ -54,7 +55,7 @@ class Diffusion:
         if self.form == "joint":
             return logits
         log_e = self.corruption.log_evidence(xt, t, precise(xt.device))
-        return (logits - log_e).masked_fill(log_e < REMOTE, -math.inf)
+        return unstuck((logits - log_e).masked_fill(log_e < REMOTE, -math.inf), xt)
 
     def reverse(self, xt: Tensor, s: Time, t: Time, context: Context = None) -> Tensor:
         """p(x_s | x_t): (B, ..., K) probabilities."""
@@ -76,6 +77,8 @@ class Diffusion:
         In nats, averaged over the `valid` positions. Times are spread evenly over 1..T unless given.
         """
         p = self.corruption
+        if not 0 <= ce_weight < math.inf:
+            raise ValueError(f"ce_weight must be finite and at least 0, got {ce_weight}")
         t = losses.stratified_times(len(x0), p.num_steps, generator) if t is None else t
         checks.integers("t", torch.as_tensor(t), 1, p.num_steps)
         xt = p.corrupt(x0, t, generator)

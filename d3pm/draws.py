@@ -11,6 +11,9 @@ from torch import Tensor
 
 from . import checks
 
+# Every call moves a row's stream this far, however many numbers it took. It is the distance of PCG64's own jump.
+STRIDE = 210306068529402873165736369884012333109
+
 
 class Streams:
     """One random stream for each row of a batch, usable wherever a `torch.Generator` is.
@@ -23,17 +26,18 @@ class Streams:
         self._purpose = zlib.crc32(purpose.encode())
         self._shared = not isinstance(seed, Sequence)
         self._seeds = [checks.integer("seed", s, 0) for s in (seed if isinstance(seed, Sequence) else [seed])]
-        self._calls = 0
+        self._rows: list[np.random.PCG64] = []
 
     def rand(self, shape: Sequence[int]) -> Tensor:
         if not self._shared and len(self._seeds) != shape[0]:
             raise ValueError(f"seed must have one entry for each of the {shape[0]} rows, got {len(self._seeds)}")
-        self._calls += 1
-        out = np.empty((shape[0], math.prod(shape[1:])))
-        for i, row in enumerate(out):
+        for i in range(len(self._rows), shape[0]):
             seed, stream = (self._seeds[0], i) if self._shared else (self._seeds[i], 0)
-            key = np.random.SeedSequence(seed, spawn_key=(self._purpose, stream, self._calls))
-            np.random.default_rng(key).random(out=row)
+            self._rows.append(np.random.PCG64(np.random.SeedSequence(seed, spawn_key=(self._purpose, stream))))
+        out = np.empty((shape[0], math.prod(shape[1:])))
+        for bits, row in zip(self._rows, out, strict=False):
+            np.random.Generator(bits).random(out=row)
+            bits.advance(STRIDE - len(row))
         return torch.from_numpy(out).view(*shape)
 
 

@@ -63,7 +63,7 @@ class MaskedLM(nn.Module):
         last: list[Tensor] = []
 
         def predict() -> Tensor:
-            if not last or not torch.equal(last[0], chain.x):
+            if not last or ((chain.x == self.mask).any() and not torch.equal(last[0], chain.x)):
                 last[:] = chain.x, self.diffusion.predict(chain.x, chain.t)
             return last[1]
 

@@ -17,7 +17,7 @@ from .codecs.text import PAD
 from .conditioning import Conditioned, Labels, Lengths
 from .corruptions import Absorbing, Corruption, Gaussian, Neighbours, Uniform
 from .corruptions.tiles import Time
-from .diffusion import Diffusion, Seed, streams
+from .diffusion import Seed, streams
 from .draws import categorical, uniform
 from .networks import EvidenceNetwork, ImageNetwork, TextNetwork
 from .sampling import Frame
@@ -140,7 +140,7 @@ class Model:
         draws from the training set's. Also takes `steps`, `grid`, `labels`, `guidance` and the fields of `Sampler`.
         """
         p = self.corruption(corruption)
-        shape = self.shape if known is None else known.shape[-len(self.shape) :]
+        shape = known.shape[-1:] if known is not None and "lengths" in self.data else self.shape
         like = torch.empty(checks.integer("count", count, 1), *shape, device=self.device)
         if "lengths" in self.data and lengths is None and known is None:
             lengths = categorical(self.data["lengths"].double(), uniform(torch.empty(count), streams(seed, "length")))

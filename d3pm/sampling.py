@@ -12,7 +12,7 @@ from torch import Tensor
 
 from . import checks
 from .corruptions import Corruption
-from .corruptions.jump import pick
+from .corruptions.jump import pick, unstuck
 from .corruptions.tiles import spread
 from .draws import Streams, categorical, send, uniform
 
@@ -47,8 +47,8 @@ class Sampler:
         checks.integer("correctors", self.correctors, 0)
 
     def check(self, p: Corruption) -> None:
-        if len({checks.integer("banned", state, 0, p.num_states - 1) for state in self.banned}) == p.num_states:
-            raise ValueError("banned must leave at least one state")
+        for state in self.banned:
+            checks.integer("banned", state, 0, p.num_states - 1)
         if self.order == "confidence" and p.prior.max() < 1:
             raise ValueError("order='confidence' needs a corruption that ends in one absorbing state")
 
@@ -71,7 +71,9 @@ class Sampler:
         if len(self.banned):
             allowed = belief.index_fill(-1, send(torch.tensor(list(self.banned)), belief.device), -math.inf)
             # A banned state that the input itself shows for certain is not the model's choice.
-            belief = torch.where(allowed.amax(-1, keepdim=True).isfinite(), allowed, belief)
+            belief = torch.where(belief.isfinite().sum(-1, keepdim=True) > 1, allowed, belief)
+            if belief.is_cpu and belief.amax(-1).isneginf().any():
+                raise ValueError("banned leaves no state that could have produced xt")
         best, mode = belief.max(-1, keepdim=True)
         if self.temperature < 1e-30:
             return torch.zeros_like(belief).scatter_(-1, mode, 1.0)
@@ -84,9 +86,7 @@ class Sampler:
 
 def log_belief(p: Corruption, logits: Tensor, xt: Tensor, t: int) -> Tensor:
     """log(r e), not normalised. A state that only itself could have produced is certain, whatever r says."""
-    belief = p.log_evidence(xt, t, torch.promote_types(logits.dtype, torch.float32)).add_(logits)
-    stuck = belief.amax(-1, keepdim=True).isneginf()
-    return belief.scatter_(-1, xt[..., None], belief.gather(-1, xt[..., None]).masked_fill_(stuck, 0))
+    return unstuck(p.log_evidence(xt, t, torch.promote_types(logits.dtype, torch.float32)).add_(logits), xt)
 
 
 class Chain:
@@ -106,9 +106,12 @@ class Chain:
         sampler.check(p)
         self.x, self.t = checks.integers("xt", xt, 0, p.num_states - 1), times[0]
         self._free = torch.ones_like(xt, dtype=torch.bool)
+        # A clean state may be impossible at t, so steps run on a copy in which known positions are noisy too.
+        self._noisy = self.x
         if known is not None:
             self._free = checks.mask("known", checks.integers("known", known, -1, p.num_states - 1) < 0, xt)
             self.x = torch.where(self._free, self.x, known.to(xt.device))
+            self._noisy = torch.where(self._free, self.x, p.corrupt(self.x, self.t, streams))
         self.diffusion, self._sampler, self._streams, self._guesses = diffusion, sampler, streams, guesses
         # Each entry is a time to step to, and whether the step is then undone.
         tries = range(sampler.correctors, -1, -1)
@@ -121,14 +124,14 @@ class Chain:
     @torch.no_grad()
     def advance(self, logits: Tensor) -> Frame:
         """Given the logits for the present state, return its frame and take one step."""
-        p, x, t = self.diffusion.corruption, self.x, self.t
+        p, x, t = self.diffusion.corruption, self._noisy, self.t
         logits = self.diffusion.joint(logits, x, t)
-        frame = Frame(t, x, torch.where(self._free, self._guess(logits), x) if self._guesses else x)
+        frame = Frame(t, self.x, torch.where(self._free, self._guess(logits), self.x) if self._guesses else self.x)
         s, undo = self._plan.popleft()
         moved = self._sampler.step(p, logits, x, s, t, self._free, self._streams)
         if undo:
             moved, s = p.advance(moved, s, t, self._streams), t
-        self.x, self.t = torch.where(self._free, moved, x), s
+        self._noisy, self.x, self.t = moved, torch.where(self._free, moved, self.x), s
         return frame
 
     def end(self) -> Frame:
@@ -141,7 +144,7 @@ class Chain:
         yield self.end()
 
     def _guess(self, logits: Tensor) -> Tensor:
-        belief = log_belief(self.diffusion.corruption, logits, self.x, self.t)
+        belief = log_belief(self.diffusion.corruption, logits, self._noisy, self.t)
         if not self.diffusion.ordered:
             return belief.argmax(-1)
         levels = torch.arange(belief.shape[-1], dtype=belief.dtype, device=belief.device)

@@ -6,6 +6,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Recipe:
+    medium: Literal["pictures", "text"]
     network: dict[str, int | list[int]]
     shares: dict[str, float]  # how often each of the model's corruptions, or the randomised family, is drawn
     positions: int  # in a batch
@@ -20,12 +21,14 @@ class Recipe:
 
 RECIPES = {
     "fashion-mnist": Recipe(
+        medium="pictures",
         network={"widths": [32, 64, 128], "depth": 2, "attention": 3, "components": 3},
         shares={"uniform": 0.24, "absorbing": 0.22, "gaussian": 0.22, "family": 0.32},
         positions=24 * 28 * 28,
         groups=8,
     ),
     "lm1b-char": Recipe(
+        medium="text",
         network={"width": 128, "depth": 10, "attend_every": 4, "embedding": 32, "hidden": 128, "kernel": 7},
         shares={"absorbing": 0.76, "uniform": 0.14, "neighbours": 0.1},
         positions=4096,

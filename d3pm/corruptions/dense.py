@@ -119,7 +119,7 @@ def stationary(matrix: Tensor) -> Tensor:
 
 
 class Matrices(Dense):
-    """Your own steps Q_1..Q_T, (T, K, K), with rows that sum to 1. The default prior is their product's stationary law."""
+    """Your own steps Q_1..Q_T, (T, K, K), with rows that sum to 1. The default prior is the stationary law."""
 
     def __init__(self, matrices: Any, prior: Any = None) -> None:
         if isinstance(matrices, Sequence):

@@ -61,7 +61,8 @@ class SparseJump(Jump):
         groups = [r] if len(self.elapsed) == 1 else r.split(1)
         return torch.cat([self.chain._diffuse(group, c) for group, c in zip(groups, self.elapsed, strict=True)])
 
-    pull = push
+    def pull(self, v: Tensor) -> Tensor:
+        return self.push(v)
 
     def rows(self, x: Tensor) -> Tensor:
         if len(self.elapsed) > 1:

@@ -60,6 +60,12 @@ def pick(values: Tensor, x: Tensor) -> Tensor:
     return values.gather(-1, x[..., None])[..., 0]
 
 
+def unstuck(log_weights: Tensor, x: Tensor) -> Tensor:
+    """Where no state has any weight, give it all to x."""
+    stuck = log_weights.amax(-1).isneginf()
+    return log_weights.scatter(-1, x[..., None], pick(log_weights, x).masked_fill(stuck, 0)[..., None])
+
+
 def floor(dtype: torch.dtype) -> float:
     """Probabilities below this are flushed to zero, so that no product of two is denormal, and slow."""
     return 1e-150 if dtype == torch.float64 else 1e-18

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .. import checks, schedules
 from .base import chosen_betas, flat
-from .dense import Dense
+from .dense import MAX_DENSE_STATES, Dense
 from .jump import flush
 
 # What may be left of the slowest mode at T. The paper's Gaussian chain leaves a little less.
@@ -20,7 +20,7 @@ class Ordinal(Dense):
     """Q_t[i, j] = kernel_t(|i - j|) within `band`, and the diagonal takes what is left of the row."""
 
     def __init__(self, num_states: int, betas: Any, band: int | None, steps: int | None, high: float) -> None:
-        self.num_states = checks.integer("num_states", num_states, 2)
+        self.num_states = checks.integer("num_states", num_states, 2, MAX_DENSE_STATES)
         self.band = num_states - 1 if band is None else min(checks.integer("band", band, 1), num_states - 1)
         self.betas = chosen_betas(betas, steps, self._default, high)
         super().__init__(num_states, len(self.betas), complete=betas is None)

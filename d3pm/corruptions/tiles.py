@@ -1,6 +1,7 @@
 """Run per-position maths over any layout of times, in pieces that fit the processor's cache."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -17,12 +18,12 @@ GPU_TILE = 1 << 27
 
 def times(s: Time, t: Time, x: Tensor, num_steps: int) -> tuple[Tensor, Tensor]:
     """Checked times of shape (G,), where G is 1, x's batch size or its number of positions."""
-    s, t = _time("s", s, x, num_steps), _time("t", t, x, num_steps)
-    device = t.device if s.is_cpu else s.device
-    s, t = torch.broadcast_tensors(send(s, device), send(t, device))
-    if s.is_cpu and (s > t).any():
+    first, last = _time("s", s, x, num_steps), _time("t", t, x, num_steps)
+    device = last.device if first.is_cpu else first.device
+    first, last = torch.broadcast_tensors(send(first, device), send(last, device))
+    if first.is_cpu and (first > last).any():
         raise ValueError("s must not be later than t")
-    return s.reshape(-1), t.reshape(-1)
+    return first.reshape(-1), last.reshape(-1)
 
 
 def _time(name: str, time: Time, x: Tensor, num_steps: int) -> Tensor:
@@ -49,7 +50,7 @@ def apply(work: Callable[..., Any], s: Tensor, t: Tensor, tensors: Sequence[Tens
     flat = [each.reshape(layout + each.shape[x.ndim :]) for each in tensors]
     pieces = list(_pieces(s, t, layout[1], size, tabulated, x.device))
     outputs: Sequence[Tensor] = ()
-    with torch.autocast(x.device.type, enabled=False):
+    with torch.autocast(x.device.type, enabled=False) if not x.is_meta else nullcontext():
         for index, first, last in pieces:
             result = work(first, last, *(each[index] for each in flat))
             parts = result if isinstance(result, tuple) else (result,)

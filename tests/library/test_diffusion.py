@@ -51,8 +51,8 @@ def exact_bound(diffusion, steps):
     nats = WEIGHTS @ p.prior_kl(DATA).sum(1)
     for t, s in itertools.pairwise(schedules.time_grid(p, p.num_steps, steps)):
         chance = weights * p.matrix(0, t)[x0, xt].prod(1)
-        a, b = x0[chance > 0], xt[chance > 0]
-        nats += chance[chance > 0] @ p.kl(diffusion.joint(diffusion.predict(b, t), b, t), a, b, s, t).sum(1)
+        a, b = x0[chance > 1e-30], xt[chance > 1e-30]
+        nats += chance[chance > 1e-30] @ p.kl(diffusion.joint(diffusion.predict(b, t), b, t), a, b, s, t).sum(1)
     return float(nats) / 3 / math.log(2)
 
 
@@ -106,8 +106,8 @@ def test_loss_bound_and_sampler_use_one_form(name, form):
         terms.append(p.matrix(0, t)[0] @ (posterior.xlogy(posterior) - posterior.xlogy(reverse)).sum(1))
     assert_frequencies(diffusion.sample((1, 20_000), seed=0), law)
     x0 = torch.zeros(3, 20_000, dtype=torch.long)
-    assert diffusion.loss(x0) == pytest.approx(sum(terms) / 3, rel=0.05)
-    assert diffusion.bound(x0).total == pytest.approx(sum(terms) / math.log(2), rel=0.05)
+    assert float(diffusion.loss(x0)) == pytest.approx(float(sum(terms)) / 3, rel=0.05)
+    assert diffusion.bound(x0).total == pytest.approx(float(sum(terms)) / math.log(2), rel=0.05)
 
 
 def test_the_mixture_form_copes_with_gaussian_tails_at_the_papers_size(fashion):
@@ -194,7 +194,7 @@ def test_bert_is_one_step_whose_bound_is_the_denoising_cross_entropy():
         return logits
 
     bound = d3pm.Diffusion(network, p, "mixture").bound(x0, batch_size=50)
-    assert bound.total - bound.prior == pytest.approx(F.cross_entropy(logits.mT, x0) / math.log(2))
+    assert bound.total - bound.prior == pytest.approx(float(F.cross_entropy(logits.mT, x0)) / math.log(2))
     assert (p.num_steps, len(seen)) == (1, 1)
     assert_frequencies(seen[0][x0 == 0], torch.tensor([0.85] + [0] * 7 + [0.1]) + 0.05 / 9)
 
@@ -211,7 +211,7 @@ def test_autoregression_has_the_exact_likelihood_as_its_bound(order):
         nats += F.cross_entropy(network(x, None)[:, position], x0[:, position])
         x[:, position] = x0[:, position]
     diffusion = d3pm.Diffusion(network, p)
-    assert diffusion.bound(x0).total == pytest.approx(nats / 4 / math.log(2), rel=1e-9)
+    assert diffusion.bound(x0).total == pytest.approx(float(nats) / 4 / math.log(2), rel=1e-9)
     frames = list(diffusion.denoise(torch.full((1, 4), 3), 4))
     assert [int((a.x != b.x).nonzero()[0, 1]) for a, b in itertools.pairwise(frames)] == order
     assert p.matrix(0, 1)[:, 0, 3].tolist() == [float(i == order[-1]) for i in range(4)]

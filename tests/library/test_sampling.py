@@ -100,7 +100,8 @@ def test_correctors_remask_and_mend_a_coarse_grid():
 
 def test_infilling_draws_from_the_conditional():
     x = d3pm.ideal(DATA, CHAINS["mask"](100), WEIGHTS).sample((1000, 3), known=torch.tensor([-1, -1, 2]), seed=0)
-    assert_frequencies(which_datum(x), torch.tensor([0.8, 0, 0, 0.2, 0]))
+    assert (x[:, 2] == 2).all()
+    assert_frequencies(x[:, 1], torch.tensor([0.2, 0.8, 0, 0, 0]))
 
 
 def test_frames_are_lazy_and_follow_the_grid():

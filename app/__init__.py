@@ -1,0 +1,1 @@
+"""The Gradio page. It knows `d3pm`, and not `train`."""

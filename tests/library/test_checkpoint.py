@@ -1,0 +1,87 @@
+import json
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+import d3pm
+from d3pm import checkpoint
+from tests.cases import close
+
+FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
+
+
+@pytest.mark.parametrize("name", ["tiny_image", "tiny_text"])
+def test_saving_loses_nothing(name, request, tmp_path):
+    model = request.getfixturevalue(name)
+    model.save(tmp_path)
+    state = torch.get_rng_state()
+    again = d3pm.load(tmp_path, "cpu")
+    assert torch.equal(state, torch.get_rng_state())
+    assert again.config == model.config
+    assert all(torch.equal(a, b) for a, b in zip(again.network.parameters(), model.network.parameters(), strict=True))
+    assert torch.equal(again.sample(2, model.corruptions[2], seed=0), model.sample(2, model.corruptions[2], seed=0))
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["README.md", "config.json", "model.safetensors"]
+
+
+@pytest.mark.parametrize("name", ["image", "text"])
+def test_format_1_opens_and_predicts_as_it_did(name):
+    model, expected = d3pm.load(FORMAT_1 / name, "cpu"), load_file(FORMAT_1 / f"{name}.safetensors")
+    for corruption in model.corruptions:
+        close(model.predict(expected["xt"], 9, corruption), expected[corruption], 1e-4)
+
+
+def test_bundled_checkpoints_are_small_and_in_half_precision():
+    assert checkpoint.bundled() == ["fashion-mnist", "lm1b-char"]
+    files = list(checkpoint.BUNDLED.glob("*/model.safetensors"))
+    assert sum(file.stat().st_size for file in files) < 30e6
+    assert {w.dtype for file in files for k, w in load_file(file).items() if k.startswith("network.")} == {
+        torch.float16
+    }
+
+
+@pytest.mark.parametrize("name", ["network.head.bias", "data.graph"])
+def test_a_missing_tensor_is_named(tiny_text, tmp_path, name):
+    tiny_text.save(tmp_path)
+    tensors = {key: value.clone() for key, value in load_file(tmp_path / "model.safetensors").items() if key != name}
+    save_file(tensors, tmp_path / "model.safetensors")
+    with pytest.raises(ValueError, match=name.partition(".")[2]):
+        d3pm.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 2}, "format version is 2"),
+        ({"steps": "many"}, "steps"),
+        ({"network": {"wings": 2}}, "wings"),
+        ({"network": {"width": 64}}, "size mismatch"),
+    ],
+)
+def test_a_wrong_config_is_explained(tiny_text, tmp_path, change, message):
+    tiny_text.save(tmp_path)
+    path = tmp_path / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(ValueError, match=message):
+        d3pm.load(tmp_path)
+
+
+def test_a_truncated_file_and_an_unknown_name_are_explained(tiny_text, tmp_path):
+    tiny_text.save(tmp_path)
+    path = tmp_path / "model.safetensors"
+    path.write_bytes(path.read_bytes()[:-10])
+    with pytest.raises(ValueError, match="not a readable checkpoint"):
+        d3pm.load(tmp_path)
+    with pytest.raises(FileNotFoundError, match="fashion-mnist, lm1b-char"):
+        d3pm.load("fashion")
+
+
+def test_saving_keeps_other_peoples_files(tiny_text, tmp_path):
+    (tmp_path / "README.md").write_text("mine")
+    tiny_text.save(tmp_path)
+    tiny_text.save(tmp_path)
+    assert (tmp_path / "README.md").read_text() == "mine"
+    (tmp_path / "config.json").write_text('{"model_type": "bert"}')
+    with pytest.raises(FileExistsError, match=r"config\.json"):
+        tiny_text.save(tmp_path)
