@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test
+.PHONY: run test benchmark
 
 run: .venv/run.done
 	$(BIN)/python app.py $(ARGS)
@@ -11,6 +11,10 @@ test: .venv/test.done
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/python -m pytest $(ARGS)
+
+# glibc would otherwise hand large blocks back after every call, and page faults would swell the floor.
+benchmark: .venv/run.done
+	MALLOC_MMAP_THRESHOLD_=2000000000 MALLOC_TRIM_THRESHOLD_=4000000000 $(BIN)/python -m benchmarks.maths $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

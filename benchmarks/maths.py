@@ -16,7 +16,7 @@ from d3pm.model import pick_device
 from .textbook import Textbook
 
 STEPS = 1000
-SHAPES = ("8x3072x256", "64x784x256", "2x784x256", "64x256x27", "8x128x8192")
+SHAPES = ("8x3072x256", "64x784x256", "512x256x27", "8x128x8192", "2x784x256", "64x256x27")
 TABLES_UP_TO = 256  # beyond this, T tables of K x K do not fit in memory
 
 
@@ -33,7 +33,9 @@ def race(runners: list[Callable[[], object]], device: torch.device, repeats: int
     return [statistics.median(lap[2:]) for lap in laps]
 
 
-def measure(p: d3pm.Corruption, batch: int, length: int, device: torch.device, repeats: int) -> Iterator[str]:
+def measure(
+    p: d3pm.Corruption, batch: int, length: int, device: torch.device, repeats: int, textbook: bool
+) -> Iterator[str]:
     size = p.num_states
     logits = torch.randn(batch, length, size, device=device, requires_grad=True)
     fixed = logits.detach()
@@ -41,7 +43,7 @@ def measure(p: d3pm.Corruption, batch: int, length: int, device: torch.device, r
     t = stratified_times(batch, STEPS)
     xt, halfway, end = (p.corrupt(x0, time) for time in (t, STEPS // 2, STEPS))
     book = None
-    if size <= TABLES_UP_TO:
+    if textbook and size <= TABLES_UP_TO:
         book = Textbook(torch.stack([p.matrix(i, i + 1).float() for i in range(STEPS)]).to(device))
 
     def gradient(loss: torch.Tensor) -> object:
@@ -72,6 +74,7 @@ def main(
     shape: Annotated[list[str] | None, typer.Option(help="Logits as BxLxK; may be repeated.")] = None,
     device: str = "auto",
     repeats: int = 15,
+    textbook: Annotated[bool, typer.Option(help="Time the textbook maths too, which is slow.")] = True,
 ) -> None:
     """The floor is plain cross-entropy with its gradient for the loss, and one softmax for a step."""
     chosen = pick_device(device)
@@ -82,7 +85,7 @@ def main(
     for name in shape or SHAPES:
         batch, length, size = map(int, name.split("x"))
         for kind in (d3pm.Absorbing, d3pm.Uniform, d3pm.Gaussian)[: 3 if size <= TABLES_UP_TO else 2]:
-            for line in measure(kind(size, steps=STEPS), batch, length, chosen, repeats):
+            for line in measure(kind(size, steps=STEPS), batch, length, chosen, repeats, textbook):
                 print(f"| {name} | {kind.__name__} | {line} |", flush=True)
 
 

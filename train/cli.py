@@ -36,9 +36,7 @@ def fit(
     steps: Annotated[int | None, Option(min=1, help="Budget in steps.")] = None,
     init: Annotated[str | None, Option(help="Start from this bundled name, folder or Hub id.")] = None,
     compiled: Annotated[bool, Option("--compile", help="Use torch.compile, which needs a compiler.")] = False,
-    device: Out = Annotated[Path, Option(help="A new or empty folder for the checkpoint.")]
-Source = Annotated[str, Argument(help="A bundled name, a folder or a Hub id.")]
-Device = "auto",
+    device: Device = "auto",
     seed: Seed = 0,
 ) -> None:
     """Train a model. It is saved every five minutes, at the end, and on Ctrl-C."""
@@ -71,9 +69,7 @@ def evaluate(
     limit: Annotated[int | None, Option(min=1, help="Score only the first so many examples.")] = None,
     draws: Annotated[int, Option(min=1, help="Steps of the chain at which each example is scored.")] = 4,
     steps: Annotated[int | None, Option(min=1, help="Score a sampler of so many steps. Default: all T.")] = None,
-    device: Out = Annotated[Path, Option(help="A new or empty folder for the checkpoint.")]
-Source = Annotated[str, Argument(help="A bundled name, a folder or a Hub id.")]
-Device = "auto",
+    device: Device = "auto",
     seed: Seed = 0,
 ) -> None:
     """Print the unconditional bound in bits a position, with its three terms and a standard error."""

@@ -26,6 +26,7 @@ class Corruption(ABC):
     grid = "linear"  # the time grid that samplers use unless told another
     shared = True  # every position follows the same chain
     _tabulated = True  # a jump costs a table, so positions with equal times should share one
+    _tile_hot_paths = True  # False if `_step` and `_kl` cut up their K-wide work themselves
 
     def __init__(self, num_states: int, num_steps: int) -> None:
         self.num_states = checks.integer("num_states", num_states, 2)
@@ -119,7 +120,7 @@ class Corruption(ABC):
         """A draw from `reverse`."""
         xt = self._states("xt", xt)
         logits = self._logits(logits.detach(), xt)
-        return self._map(self._step, s, t, xt, logits, uniform(xt, generator), uniform(xt, generator))
+        return self._map(self._step, s, t, xt, logits, uniform(xt, generator), uniform(xt, generator), hot=True)
 
     def kl(self, logits: Tensor, x0: Tensor, xt: Tensor, s: Time, t: Time) -> Tensor:
         """KL(posterior || reverse) in nats at each position, one term of equation 1. Differentiable in the logits."""
@@ -127,7 +128,7 @@ class Corruption(ABC):
         slope = logits.requires_grad and torch.is_grad_enabled()
 
         def run(logits: Tensor) -> Any:
-            return self._map(lambda *tile: self._kl(*tile, slope), s, t, xt, x0, logits)  # type: ignore[call-arg]
+            return self._map(lambda *tile: self._kl(*tile, slope), s, t, xt, x0, logits, hot=True)  # type: ignore[call-arg]
 
         logits = self._logits(logits, xt)
         return _KnownSlope.apply(logits, run) if slope else run(logits.detach())[0]
@@ -191,8 +192,9 @@ class Corruption(ABC):
     def _times(self, s: Time, t: Time, x: Tensor) -> tuple[Tensor, Tensor]:
         return tiles.times(s, t, x, self.num_steps)
 
-    def _map(self, work: Callable[..., Any], s: Time, t: Time, x: Tensor, *more: Tensor) -> Any:
-        return tiles.apply(work, *self._times(s, t, x), (x, *more), self.num_states, self._tabulated)
+    def _map(self, work: Callable[..., Any], s: Time, t: Time, x: Tensor, *more: Tensor, hot: bool = False) -> Any:
+        width = 1 if hot and not self._tile_hot_paths else self.num_states
+        return tiles.apply(work, *self._times(s, t, x), (x, *more), width, self._tabulated)
 
     def _final(self, work: Callable[..., Tensor], states: Tensor) -> Tensor:
         """`work` on Qbar_T, which is the same at every position."""

@@ -1,8 +1,6 @@
 """Diffusion on the graph of nearest neighbours in an embedding (appendix A.2.4)."""
 
 import math
-import warnings
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,9 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .. import checks, schedules
-from ..draws import precise, send
 from .base import DEFAULT_STEPS, Corruption, flat, padded_marginal, relative_entropy, representatives
-from .jump import Jump, flush
+from .heat import Heat, HeatJump
+from .jump import Jump
 from .rates import RateMatrix, chosen_exponents
 
 DENSE_UP_TO = 1024
@@ -50,29 +48,6 @@ def _connected(neighbours: Tensor) -> bool:
     return bool(csgraph.connected_components(coo_array((np.ones(len(rows)), (rows, columns))))[0] == 1)
 
 
-class SparseJump(Jump):
-    """exp(cR) for a symmetric sparse R, applied to just the vectors at hand."""
-
-    def __init__(self, chain: "Neighbours", elapsed: list[float], like: Tensor) -> None:
-        super().__init__(chain.num_states, like)
-        self.chain, self.elapsed = chain, elapsed
-
-    def push(self, r: Tensor) -> Tensor:
-        groups = [r] if len(self.elapsed) == 1 else r.split(1)
-        return torch.cat([self.chain._diffuse(group, c) for group, c in zip(groups, self.elapsed, strict=True)])
-
-    def pull(self, v: Tensor) -> Tensor:
-        return self.push(v)
-
-    def rows(self, x: Tensor) -> Tensor:
-        if len(self.elapsed) > 1:
-            return flush(super().rows(x))
-        states, index = x.unique(return_inverse=True)
-        return flush(super().rows(states[None]))[0, index]
-
-    columns = rows
-
-
 class Neighbours(Corruption):
     """Q_t = exp(alpha_t R), where R moves between states that are near in an embedding. The prior is flat.
 
@@ -103,10 +78,7 @@ class Neighbours(Corruption):
         leaving = edges[0].bincount(weights, size)
         entries = torch.cat([edges, own.expand(2, -1)], 1)
         self.rate = torch.sparse_coo_tensor(entries, torch.cat([weights, -leaving]), check_invariants=True).coalesce()
-        self._speed = float(leaving.max())
-        self._walk = torch.sparse_coo_tensor(
-            entries, torch.cat([weights, self._speed - leaving]) / self._speed, check_invariants=True
-        ).coalesce()
+        self._heat = Heat(self.rate)
         self._dense = None
         if size <= DENSE_UP_TO:
             self._dense = RateMatrix(self.rate.to_dense(), betas, exponents=exponents, marginal=marginal, steps=steps)
@@ -129,21 +101,7 @@ class Neighbours(Corruption):
             return self._dense._jump(s, t, like)
         s, t = s.cpu(), t.cpu()
         elapsed = (self.exponents[t] - self.exponents[s]).nan_to_num(math.inf, math.inf).masked_fill(s == t, 0)
-        return SparseJump(self, elapsed.tolist(), like)
-
-    def _diffuse(self, vectors: Tensor, c: float) -> Tensor:
-        """vectors exp(cR), as a Poisson number of steps of a lazy walk. Every term is positive, so tails keep."""
-        if math.isinf(c):
-            return vectors.mean(-1, keepdim=True).expand_as(vectors).clone()
-        term = vectors.flatten(0, -2).T.to(precise(vectors.device)).contiguous()
-        with warnings.catch_warnings(action="ignore"):  # torch calls its CSR tensors beta
-            walk = send(self._walk.to_sparse_csr(), term.device, term.dtype)
-        total = torch.zeros_like(term)
-        for weight in _poisson(c * self._speed):
-            if weight:
-                total.add_(term, alpha=weight)
-            term = walk @ term
-        return total.T.reshape(vectors.shape).to(vectors.dtype, memory_format=torch.contiguous_format)
+        return HeatJump(self._heat, elapsed.tolist(), like)
 
     def _curve(self, source: Tensor) -> schedules.Curve:
         """Information against c, from sampled rows, scaled so that it starts from the exact entropy."""
@@ -152,15 +110,6 @@ class Neighbours(Corruption):
         rows = torch.cat([F.one_hot(states, self.num_states), source[None]])
         c, next_c = 0.0, 1e-5
         while True:
-            rows, c = self._diffuse(rows, next_c - c), next_c
+            rows, c = self._heat.spread(rows, next_c - c).clamp_min_(0), next_c
             yield c, float(scale * weights @ relative_entropy(rows[:-1], rows[-1]))
-            next_c *= 1.25
-
-
-def _poisson(mean: float) -> Iterator[float]:
-    """Poisson probabilities of 0, 1, 2, ..., until they no longer count."""
-    n, weight = 0, math.exp(-mean)
-    while n <= mean or weight > 1e-18:
-        yield weight
-        n += 1
-        weight = math.exp(n * math.log(mean) - mean - math.lgamma(n + 1)) if mean else 0
+            next_c *= 1.5

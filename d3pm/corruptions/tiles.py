@@ -12,7 +12,7 @@ from ..draws import send
 
 Time = int | Tensor
 
-CPU_TILE = 1 << 19  # numbers in a K-wide temporary
+CPU_TILE = 1 << 20  # numbers in a K-wide temporary
 GPU_TILE = 1 << 27
 
 
@@ -41,20 +41,28 @@ def spread(value: Tensor, x: Tensor) -> Tensor:
     return value.reshape(value.shape + (1,) * (x.ndim - value.ndim))
 
 
+def cut(logits: Tensor, *tensors: Tensor) -> Iterator[tuple[Tensor, ...]]:
+    """Tensors with a row for each position, in tiles that suit these logits."""
+    return zip(*(each.split(_room(logits.shape[-1], logits.device)) for each in tensors), strict=True)
+
+
+def _room(size: int, device: torch.device) -> int:
+    return max(1, (CPU_TILE if device.type == "cpu" else GPU_TILE) // size)
+
+
 def apply(work: Callable[..., Any], s: Tensor, t: Tensor, tensors: Sequence[Tensor], size: int, tabulated: bool) -> Any:
     """`work(s, t, *tiles)` over all positions. The first tensor gives their shape; the others may add dimensions."""
     x = tensors[0]
     if not x.numel():
         s, t = s.new_zeros(1), t.new_zeros(1)
-    layout = (len(t), x.numel() // len(t))
+    layout = (t.numel(), x.numel() // t.numel())
     flat = [each.reshape(layout + each.shape[x.ndim :]) for each in tensors]
-    pieces = list(_pieces(s, t, layout[1], size, tabulated, x.device))
     outputs: Sequence[Tensor] = ()
     with torch.autocast(x.device.type, enabled=False) if not x.is_meta else nullcontext():
-        for index, first, last in pieces:
-            result = work(first, last, *(each[index] for each in flat))
+        for index, first, last in _pieces(s, t, layout[1], size, tabulated, x.device):
+            result = work(first, last, *(flat if index is None else (each[index] for each in flat)))
             parts = result if isinstance(result, tuple) else (result,)
-            if len(pieces) == 1:
+            if index is None:
                 outputs = parts
                 break
             outputs = outputs or [part.new_empty(layout + part.shape[2:]) for part in parts]
@@ -67,13 +75,16 @@ def apply(work: Callable[..., Any], s: Tensor, t: Tensor, tensors: Sequence[Tens
 def _pieces(
     s: Tensor, t: Tensor, width: int, size: int, tabulated: bool, device: torch.device
 ) -> Iterator[tuple[Any, Tensor, Tensor]]:
-    room = max(1, (CPU_TILE if device.type == "cpu" else GPU_TILE) // size)
+    room = _room(size, device)
     width = max(1, width)
     if tabulated and len(t) > 1 and width * 8 < size:  # too few positions to pay for a table each
         pairs, which, counts = torch.stack([s, t], 1).cpu().unique(dim=0, return_inverse=True, return_counts=True)
         for pair, groups in zip(pairs, which.argsort(stable=True).split(counts.tolist()), strict=True):
             for index in groups.split(max(1, room // width)):
                 yield send(index, device), pair[:1], pair[1:]
+        return
+    if t.numel() * width <= room:
+        yield None, s, t
         return
     height = max(1, room // width)
     length = -(-width // -(-width // room))  # equal parts of at most `room`

@@ -78,7 +78,7 @@ def test_mutual_information_with_a_mask_is_the_inverse_schedule():
     close(schedules.mutual_information(20, [0.1, 0.2, 0.3, 0.4, 0], rate), schedules.inverse(20), 1e-4)
 
 
-def test_sampled_rows_give_nearly_the_exact_schedule(monkeypatch):
+def test_sampled_rows_give_nearly_the_exact_schedule():
     embeddings, source = torch.randn(1100, 8), 1 / torch.arange(1.0, 1101)
     source /= source.sum()
     p = d3pm.Neighbours(embeddings, marginal=source, steps=10)
@@ -89,6 +89,13 @@ def test_sampled_rows_give_nearly_the_exact_schedule(monkeypatch):
         left = (joint.xlogy(joint) - joint.xlogy(source[:, None] * joint.sum(0) + 1e-300)).sum()
         assert left / torch.special.entr(source).sum() == pytest.approx(1 - t / 10, abs=0.02)
     assert prior_bits(p) < 1e-3
+
+
+@pytest.mark.parametrize("c", [0, 1e-6, 3, 40, 70, 5000])
+def test_sparse_rows_are_those_of_the_matrix_exponential(c, monkeypatch):
+    monkeypatch.setattr(graph, "DENSE_UP_TO", 0)
+    p = d3pm.Neighbours(torch.randn(90, 2), exponents=[c])
+    close(p.matrix(0, 1), torch.linalg.matrix_exp(c * p.rate.to_dense()), 1e-11)
 
 
 def test_k_is_raised_until_the_graph_connects():
