@@ -1,3 +1,5 @@
+import os
+
 import pytest
 import torch
 
@@ -19,6 +21,17 @@ def fashion():
 @pytest.fixture(scope="session")
 def lm():
     return d3pm.load("lm1b-char", "cpu")
+
+
+@pytest.fixture(scope="session")
+def bert():
+    pytest.importorskip("transformers", reason="the transformers extra is not installed")
+    try:
+        return d3pm.MaskedLM("distilbert/distilbert-base-uncased", device="cpu")
+    except OSError as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(f"DistilBERT could not be downloaded: {error}")
 
 
 def randomised(model):

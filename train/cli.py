@@ -2,6 +2,7 @@
 
 import math
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,7 @@ import typer
 from typer import Argument, Option
 
 import d3pm
+from d3pm.schedules import SPACINGS
 
 from . import data as datasets
 from . import loop
@@ -35,6 +37,7 @@ def fit(
     minutes: Annotated[float | None, Option(min=0.001, help="Budget in minutes. Default: 60, without --steps.")] = None,
     steps: Annotated[int | None, Option(min=1, help="Budget in steps.")] = None,
     init: Annotated[str | None, Option(help="Start from this bundled name, folder or Hub id.")] = None,
+    lr: Annotated[float | None, Option(min=1e-9, help="Peak learning rate. Default: the recipe's.")] = None,
     compiled: Annotated[bool, Option("--compile", help="Use torch.compile, which needs a compiler.")] = False,
     device: Device = "auto",
     seed: Seed = 0,
@@ -47,11 +50,12 @@ def fit(
     loop.seed_everything(seed)
     model = None if init is None else d3pm.load(init, device)
     examples = datasets.read(data, "train", model.codec if model else None)
-    if RECIPES[recipe].medium != ("pictures" if examples.codec.ordered else "text"):
-        raise ValueError(f"The {recipe} recipe is for {RECIPES[recipe].medium}, which {data} does not hold.")
+    chosen = replace(RECIPES[recipe], lr=lr or RECIPES[recipe].lr)
+    if chosen.medium != ("pictures" if examples.codec.ordered else "text"):
+        raise ValueError(f"The {recipe} recipe is for {chosen.medium}, which {data} does not hold.")
     loop.fit(
-        model or loop.new_model(RECIPES[recipe], examples).to(device),
-        RECIPES[recipe],
+        model or loop.new_model(chosen, examples).to(device),
+        chosen,
         examples,
         out,
         minutes=minutes or (math.inf if steps else 60),
@@ -69,13 +73,15 @@ def evaluate(
     limit: Annotated[int | None, Option(min=1, help="Score only the first so many examples.")] = None,
     draws: Annotated[int, Option(min=1, help="Steps of the chain at which each example is scored.")] = 4,
     steps: Annotated[int | None, Option(min=1, help="Score a sampler of so many steps. Default: all T.")] = None,
+    grid: Annotated[str | None, Option(help=f"The spacing of those steps: {', '.join(SPACINGS)}.")] = None,
     device: Device = "auto",
     seed: Seed = 0,
 ) -> None:
     """Print the unconditional bound in bits a position, with its three terms and a standard error."""
     loaded = d3pm.load(model, device)
     x = datasets.read(data, split, loaded.codec).x[:limit]
-    for name, bound in bounds(loaded, x, corruption or loaded.corruptions, draws=draws, steps=steps, seed=seed):
+    names = corruption or loaded.corruptions
+    for name, bound in bounds(loaded, x, names, draws=draws, steps=steps, grid=grid, seed=seed):
         print(f"{name:16}{bound}", flush=True)
 
 

@@ -94,7 +94,7 @@ class Objective:
 
     def __init__(self, model: d3pm.Model, recipe: Recipe, compiled: bool) -> None:
         self.model, self.network, self.recipe = model, model.network, recipe
-        self.noises = Noises(model, recipe.shares)
+        self.noises = Noises(model, recipe.shares, recipe.focus)
         self.score: Callable[..., Tensor] = torch.compile(self._score) if compiled else self._score
 
     def __call__(self, x: Tensor, labels: Tensor | None) -> Tensor:

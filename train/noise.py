@@ -9,6 +9,7 @@ from torch import Tensor
 
 import d3pm
 from d3pm.corruptions.base import flat
+from d3pm.draws import categorical
 from d3pm.losses import stratified
 
 FAMILY = "family"
@@ -25,8 +26,10 @@ class Noise:
 class Noises:
     """Draws a model's named corruptions, or members of the randomised family, in the given shares."""
 
-    def __init__(self, model: d3pm.Model, shares: dict[str, float]) -> None:
+    def __init__(self, model: d3pm.Model, shares: dict[str, float], focus: float = 0.0) -> None:
         self.model, self.shares = model, shares
+        share = (torch.arange(LEVELS, dtype=torch.float64) + 0.5) / LEVELS
+        self._chances = 1 - focus + focus * 12 * share * (1 - share) ** 2  # flat, plus a Beta(2, 3) density
         self._levels = {name: _levels(model.corruption(name)) for name in shares if name != FAMILY}
 
     def names(self, count: int) -> list[str]:
@@ -36,7 +39,7 @@ class Noises:
     def draw(self, name: str, count: int) -> Noise:
         if name == FAMILY:
             return self._member(count)
-        level = (stratified(count) * LEVELS).ceil().long() - 1
+        level = categorical(self._chances, stratified(count))
         return Noise(self.model.corruption(name), self._levels[name][level], (level + 1) / LEVELS)
 
     def _member(self, count: int) -> Noise:

@@ -13,6 +13,7 @@ class Recipe:
     groups: int  # parts of a batch, each with a corruption of its own
     lr: float = 0.01
     weight_decay: float = 0.02
+    focus: float = 0.0  # from 0 to 1: how far noise levels crowd towards the middle, where most can be learnt
     clean_share: float = 0.1  # of rows that keep a clean box or span
     unlabelled_share: float = 0.6  # of rows whose class is hidden
     loss: Literal["belief", "hybrid"] = "belief"
@@ -30,10 +31,11 @@ RECIPES = {
     "lm1b-char": Recipe(
         medium="text",
         network={"width": 128, "depth": 10, "attend_every": 4, "embedding": 32, "hidden": 128, "kernel": 7},
-        shares={"absorbing": 0.76, "uniform": 0.14, "neighbours": 0.1},
+        shares={"absorbing": 0.8, "uniform": 0.11, "neighbours": 0.09},
         positions=4096,
         groups=4,
         lr=0.015,
+        focus=0.8,
         clean_share=0.05,
     ),
 }

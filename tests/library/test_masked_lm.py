@@ -1,21 +1,5 @@
-import os
-
 import pytest
 import torch
-
-import d3pm
-
-pytest.importorskip("transformers", reason="the transformers extra is not installed")
-
-
-@pytest.fixture(scope="module")
-def bert():
-    try:
-        return d3pm.MaskedLM("distilbert/distilbert-base-uncased", device="cpu")
-    except OSError as error:
-        if os.environ.get("CI"):
-            raise
-        pytest.skip(f"DistilBERT could not be downloaded: {error}")
 
 
 def test_its_logits_are_those_of_the_sentence_with_its_special_tokens(bert):

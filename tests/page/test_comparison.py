@@ -12,6 +12,7 @@ from gradio_client.exceptions import AppError
 from app import heatmaps, stream
 from app.comparison import COLUMNS, Comparison
 from app.pictures import EXAMPLES
+from tests.library.test_docs import blocks
 from tests.page.conftest import ROOT
 
 SETTINGS = {"sentence": "a good day", "corruptions": list(COLUMNS), "steps": 4, "depth": 600, "seed": 1}
@@ -113,6 +114,12 @@ def test_the_endpoint_serves_the_same_comparison(server, playground, tmp_path):
         client.predict(picture=handle_file(tmp_path / "empty.jpg"), api_name="/compare")
     with pytest.raises(AppError, match="fetches no addresses"):
         client.predict(picture=handle_file(f"{server}/favicon.ico"), api_name="/compare")
+
+
+def test_the_client_example_in_the_docs_runs(server, capsys):
+    (code,) = blocks("docs/playground.md", "python")
+    exec(code.replace('"http://127.0.0.1:7860"', f'"{server}", analytics_enabled=False'), {})
+    assert "400]" in capsys.readouterr().out
 
 
 def test_a_missing_device_is_one_line():

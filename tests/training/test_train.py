@@ -7,6 +7,7 @@ import torch
 
 import d3pm
 from d3pm.codecs import CharacterCodec
+from tests.library.test_docs import blocks
 from train import cli, data, evaluation, loop
 from train.muon import orthogonal
 from train.noise import FAMILY, Noises, clean_regions
@@ -65,21 +66,23 @@ def test_training_lowers_the_bound(name, source, changes, request, tmp_path):
     assert d3pm.load(tmp_path / "out").bits_per_dim(examples.x[:16]).total < 0.6 * before
 
 
-def test_the_commands_fine_tune_a_bundled_model_and_measure_it(command, text, tmp_path, lm):
-    arguments = ("fit", "lm1b-char", "--data", text, "--out", tmp_path / "out", "--init", "lm1b-char", "--steps", 1)
-    assert command(*arguments)[0] == 0
-    tuned = d3pm.load(tmp_path / "out", "cpu")
-    assert tuned.config.training["runs"][:-1] == lm.config.training["runs"]
-    assert 0 < (tuned.network.head.weight - lm.network.head.weight).abs().max() < 0.01
-    assert command("export", tmp_path / "out", "--out", tmp_path / "half")[0] == 0
-    assert torch.equal(
-        d3pm.load(tmp_path / "half", "cpu").network.head.weight, tuned.network.head.weight.half().float()
-    )
-    assert "is not empty" in command(*arguments)[0]
-    code, printed = command("evaluate", tmp_path / "out", "--data", text, "--limit", 4, "--device", "cpu")
-    x = data.read(text, "test").x[:4]
-    assert code == 0
-    assert printed.splitlines() == [f"{name:16}{tuned.bits_per_dim(x, name, draws=4)}" for name in tuned.corruptions]
+def test_the_commands_in_the_docs_train_measure_and_export(command, text, monkeypatch):
+    monkeypatch.chdir(text)
+    (script,) = blocks("docs/training.md", "sh")
+    lines = [
+        line.split()[3:] for line in script.replace("--minutes 60", "--steps 1").replace("data/text", ".").splitlines()
+    ]
+    codes, printed = zip(*(command(*words) for words in lines), strict=True)
+    assert codes == (0, 0, 0, 0)
+    first, second, half = (d3pm.load(f"runs/{name}") for name in ("first", "second", "half"))
+    assert [run["recipe"]["lr"] for run in second.config.training["runs"]] == [RECIPES["lm1b-char"].lr, 0.005]
+    assert 0 < (second.network.stem.weight - first.network.stem.weight).abs().max() < 0.001
+    assert torch.equal(half.network.stem.weight, second.network.stem.weight.half().float())
+    x = data.read(text, "valid").x
+    assert printed[2].splitlines() == [
+        f"{name:16}{second.bits_per_dim(x, name, draws=4)}" for name in second.corruptions
+    ]
+    assert "is not empty" in command(*lines[0])[0]
 
 
 def test_data_that_does_not_fit_is_explained(command, pictures, text):
