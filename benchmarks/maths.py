@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from itertools import cycle
 from typing import Annotated
 
 import torch
@@ -40,8 +41,12 @@ def measure(
     logits = torch.randn(batch, length, size, device=device, requires_grad=True)
     fixed = logits.detach()
     x0 = torch.randint(size - 1, (batch, length), device=device)
-    t = stratified_times(batch, STEPS)
-    xt, halfway, end = (p.corrupt(x0, time) for time in (t, STEPS // 2, STEPS))
+    halfway, end = p.corrupt(x0, STEPS // 2), p.corrupt(x0, STEPS)
+    for t in range(1, STEPS + 1):  # as after a little training, when every table has been built
+        p.kl(fixed[:1, :1], x0[:1, :1], x0[:1, :1], t - 1, t)
+    batches = cycle(
+        [(p.corrupt(x0, t), t - 1, t) for t in (stratified_times(batch, STEPS) for _ in range(repeats + 2))]
+    )
     book = None
     if textbook and size <= TABLES_UP_TO:
         book = Textbook(torch.stack([p.matrix(i, i + 1).float() for i in range(STEPS)]).to(device))
@@ -57,8 +62,8 @@ def measure(
     yield row(
         "loss and gradient",
         lambda: gradient(F.cross_entropy(logits.view(-1, size), x0.view(-1))),
-        lambda: gradient(p.kl(logits, x0, xt, t - 1, t)),
-        lambda book: gradient(book.kl(logits, x0, xt, t - 1, t)),
+        lambda: gradient(p.kl(logits, x0, *next(batches))),
+        lambda book: gradient(book.kl(logits, x0, *next(batches))),
     )
     now = torch.full((batch,), STEPS // 2)
     yield row(

@@ -7,7 +7,6 @@ from torch import Tensor
 
 from . import checks
 from .corruptions import Corruption
-from .corruptions.jump import unstuck
 from .diffusion import Diffusion
 from .draws import precise, send
 
@@ -30,8 +29,7 @@ def ideal(
 
     def denoiser(xt: Tensor, t: Tensor) -> Tensor:
         checks.shape("xt", xt, (len(xt), *data.shape[1:]))
-        log_e = unstuck(corruption.log_evidence(xt, t, precise(xt.device)), xt)  # only a known position is stuck
-        log_e = log_e.flatten(1, -2).clamp_min(IMPOSSIBLE)  # (B, D, K)
+        log_e = corruption.log_evidence(xt, t, precise(xt.device)).flatten(1, -2).clamp_min(IMPOSSIBLE)  # (B, D, K)
         parts = rows.flatten(1).T.to(xt.device).expand(len(xt), -1, -1).split(max(1, 2**22 // xt.numel()), -1)
         scores = torch.cat([log_e.gather(-1, part).sum(1) for part in parts], -1)
         chances = (scores + send(log_weights, xt.device, scores.dtype)).softmax(-1)  # (B, N)
@@ -42,4 +40,4 @@ def ideal(
         logits = belief.log() - (log_e.masked_fill(log_e == IMPOSSIBLE, 0) if form == "joint" else 0)
         return logits.clamp_min(IMPOSSIBLE).view(*xt.shape, -1)
 
-    return Diffusion(denoiser, corruption, form)
+    return Diffusion(denoiser, corruption, form, local_times=True, guard_mask=False)

@@ -32,6 +32,11 @@ def integers(name: str, x: Tensor, low: int, high: int) -> Tensor:
     return x
 
 
+def host(x: Any) -> Tensor:
+    """An array, a list or a tensor on the CPU, where its values get checked."""
+    return torch.as_tensor(x, device="cpu")
+
+
 def shape(name: str, x: Tensor, expected: tuple[int, ...]) -> Tensor:
     if x.shape != expected:
         raise ValueError(f"{name} must have shape {tuple(expected)}, got {tuple(x.shape)}")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from . import checks
@@ -28,7 +29,7 @@ class Conditioned:
     ) -> None:
         self.model, self.network, self.guidance = model, model.network, guidance
         self.context: dict[str, Tensor] = {}  # the network's other arguments
-        x = checks.integers("x", x.cpu(), PAD if "lengths" in model.data else 0, model.num_states)
+        x = checks.integers("x", checks.host(x), PAD if "lengths" in model.data else 0, model.num_states)
         if "lengths" in model.data:
             self.context["valid"] = _valid(x, lengths, model.shape[0]).to(model.device)
         elif lengths is not None:
@@ -42,7 +43,7 @@ class Conditioned:
         self.x = x.clamp_min(0).to(model.device)
         self.fixed = None  # known positions and padding, which no step may move
         if known is not None:
-            known = checks.integers("known", known.cpu(), -1, model.num_states - 1).to(model.device)
+            known = checks.integers("known", checks.host(known), -1, model.num_states - 1).to(model.device)
             checks.mask("known", known >= 0, self.x)
             self.fixed = known.expand_as(self.x)
         if "valid" in self.context:
@@ -52,14 +53,14 @@ class Conditioned:
 
     def states(self, xt: Tensor, p: Corruption) -> Tensor:
         """One column's x_t, checked, on the model's device and with its padding made a state."""
-        xt = checks.integers("xt", xt.cpu(), PAD if "valid" in self.context else 0, p.num_states - 1)
+        xt = checks.integers("xt", checks.host(xt), PAD if "valid" in self.context else 0, p.num_states - 1)
         return checks.shape("xt", xt, self.x.shape).clamp_min(0).to(self.x.device)
 
     def diffusion(self, p: Corruption) -> Diffusion:
         def denoiser(xt: Tensor, t: Tensor, **context: Tensor) -> Tensor:
-            return self.network(self.network.observe(p, xt, t), **context)
+            return with_mask(self.network(self.network.observe(p, xt, t), **context), p)
 
-        return Diffusion(denoiser, p, ordered=self.model.codec.ordered)
+        return Diffusion(denoiser, p, ordered=self.model.codec.ordered, guard_mask=False)
 
     def observe(self, p: Corruption, xt: Tensor, t: Time) -> Tensor:
         return self.network.observe(p, xt, t, self._known)
@@ -82,7 +83,7 @@ class Conditioned:
         while not chains[0].done:
             logits = self.logits([self.observe(chain.diffusion.corruption, chain.x, chain.t) for chain in chains])
             yield [
-                self._padded(chain.advance(chain.diffusion.pad(each, chain.x)))
+                self._padded(chain.advance(with_mask(each, chain.diffusion.corruption)))
                 for chain, each in zip(chains, logits, strict=True)
             ]
         yield [self._padded(chain.end()) for chain in chains]
@@ -94,8 +95,13 @@ class Conditioned:
         )
 
 
+def with_mask(logits: Tensor, p: Corruption) -> Tensor:
+    """The network knows clean states only. A corruption's extra, last state is its mask."""
+    return F.pad(logits, (0, 1), value=-math.inf) if logits.shape[-1] < p.num_states else logits
+
+
 def _per_row(name: str, values: object, count: int, low: int, high: int) -> Tensor:
-    rows = checks.integers(name, torch.as_tensor(values).cpu(), low, high)
+    rows = checks.integers(name, checks.host(values), low, high)
     return checks.shape(name, rows, (count,)) if rows.ndim else rows.expand(count)
 
 

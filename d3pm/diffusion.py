@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from . import bounds, checks, losses, schedules
@@ -27,14 +26,16 @@ REMOTE = math.log(1e-100)  # the mixture form drops origins less likely than thi
 class Diffusion:
     """`denoiser(xt, t, **context)` maps states (B, ...) and times (B,) to logits (B, ..., K).
 
-    It may leave out the last state, a mask that data never holds. `context` is a dict of tensors with a row for
-    each datum, such as labels. With `ordered`, a frame's guess is the belief's mean and not its mode.
+    If the corruption has a mask, its logit may be left out, and is ignored if not. `context` is a dict of tensors
+    with a row for each datum, such as labels.
     """
 
     denoiser: Callable[..., Tensor]
     corruption: Corruption
     form: Literal["joint", "mixture"] = "joint"
-    ordered: bool = False
+    ordered: bool = False  # a frame's guess is the belief's mean, and not its mode
+    local_times: bool = False  # the denoiser takes t of x's shape too, so it can be told that known positions are at 0
+    guard_mask: bool = True  # False for a denoiser that knows best which states its data holds
 
     def __post_init__(self) -> None:
         if self.form not in ("joint", "mixture"):
@@ -46,9 +47,20 @@ class Diffusion:
         return self.pad(self.denoiser(xt, times if times.ndim else times.expand(len(xt)), **(context or {})), xt)
 
     def pad(self, logits: Tensor, xt: Tensor) -> Tensor:
-        size = self.corruption.num_states
-        logits = F.pad(logits, (0, 1), value=-math.inf) if logits.shape[-1] == size - 1 else logits
-        return checks.shape("the denoiser's logits", logits, (*xt.shape, size))
+        """Logits over all K states that give the mask no mass."""
+        size, mask = self.corruption.num_states, self.corruption.mask if self.guard_mask else None
+        if mask is not None and logits.shape == (*xt.shape, size - 1):
+            return torch.cat([logits[..., :mask], torch.full_like(logits[..., :1], -math.inf), logits[..., mask:]], -1)
+        checks.shape("the denoiser's logits", logits, (*xt.shape, size))
+        return logits if mask is None else logits.index_fill(-1, torch.full((1,), mask, device=xt.device), -math.inf)
+
+    def _check_data(self, x0: Tensor, valid: Tensor | None) -> None:
+        mask = self.corruption.mask
+        checks.integers("x0", x0, 0, self.corruption.num_states - 1)
+        if self.guard_mask and mask is not None and x0.is_cpu and losses.average((x0 == mask).float(), valid) > 0:
+            raise ValueError(
+                f"x0 holds the mask, {mask}. Add a state for the mask, or pass state={mask} if it is data."
+            )
 
     def joint(self, logits: Tensor, xt: Tensor, t: Time) -> Tensor:
         """Logits whose joint form is this diffusion's reverse step: for the mixture form, r / e where e > 0."""
@@ -79,6 +91,7 @@ class Diffusion:
         p = self.corruption
         if not 0 <= ce_weight < math.inf:
             raise ValueError(f"ce_weight must be finite and at least 0, got {ce_weight}")
+        self._check_data(x0, valid)
         t = losses.stratified_times(len(x0), p.num_steps, generator) if t is None else t
         checks.integers("t", torch.as_tensor(t), 1, p.num_steps)
         xt = p.corrupt(x0, t, generator)
@@ -104,8 +117,9 @@ class Diffusion:
 
         Each datum is scored at `draws` of the grid's steps, or at every one if there are no more than that.
         """
+        self._check_data(x0, valid)
         times = schedules.time_grid(self.corruption, self.corruption.num_steps, steps, grid)
-        return bounds.estimate(self, x0, times, draws, valid, context or {}, batch_size, streams(seed))
+        return bounds.estimate(self, x0, times, draws, valid, context or {}, batch_size, streams(seed, "bound"))
 
     def chain(
         self,
@@ -124,12 +138,14 @@ class Diffusion:
         `known` holds the clean state of each position that is to stay fixed, and -1 at the others.
         """
         times = schedules.time_grid(self.corruption, t, steps, grid)
-        return Chain(self, xt, times, Sampler(**options), known, streams(seed), guesses)
+        return Chain(self, xt, times, Sampler(**options), known, streams(seed, "chain"), guesses)
 
     def denoise(self, xt: Tensor, t: int, *, context: Context = None, **options: Any) -> Iterator[Frame]:
         """Frames from x_t down to x_0, both included. Takes the options of `chain`."""
         chain = self.chain(xt, t, **options)
-        return chain.frames(lambda: self.predict(chain.x, chain.t, context))
+        return chain.frames(
+            lambda: self.predict(chain.x, chain.t * chain.free if self.local_times else chain.t, context)
+        )
 
     def sample(
         self, shape: Sequence[int], *, device: torch.device | str | None = None, seed: Seed = None, **options: Any
@@ -142,6 +158,6 @@ class Diffusion:
         return deque(frames, maxlen=1)[0].x
 
 
-def streams(seed: Seed, purpose: str = "") -> Streams:
+def streams(seed: Seed, purpose: str) -> Streams:
     """Without a seed, torch's global generator supplies one."""
     return Streams(int(torch.randint(2**62, ())) if seed is None else seed, purpose)

@@ -14,7 +14,7 @@ from . import checkpoint, checks
 from .bounds import Bound
 from .checkpoint import Config
 from .codecs.text import PAD
-from .conditioning import Conditioned, Labels, Lengths
+from .conditioning import Conditioned, Labels, Lengths, with_mask
 from .corruptions import Absorbing, Corruption, Gaussian, Neighbours, Uniform
 from .corruptions.tiles import Time
 from .diffusion import Seed, streams
@@ -72,7 +72,7 @@ class Model:
             mask = size // 2 if self.codec.ordered else size
             self._named[corruption] = {
                 "uniform": lambda: Uniform(size, steps=steps),
-                "absorbing": lambda: Absorbing(max(size, mask + 1), state=mask, steps=steps),
+                "absorbing": lambda: Absorbing(max(size, mask + 1), state=mask, mask=mask == size, steps=steps),
                 "gaussian": lambda: Gaussian(size, steps=steps),
                 "neighbours": lambda: Neighbours(graph=self.data["graph"], marginal=self.marginal, steps=steps),
             }[corruption]()
@@ -92,7 +92,7 @@ class Model:
         """Logits of r: (B, *shape) -> (B, *shape, K), K being that corruption's number of states."""
         given = Conditioned(self, xt, None, labels, lengths, guidance)
         p = self.corruption(corruption)
-        return given.diffusion(p).pad(given.logits([given.observe(p, given.x, t)])[0], given.x)
+        return with_mask(given.logits([given.observe(p, given.states(xt, p), t)])[0], p)
 
     def compare(
         self,
@@ -158,7 +158,9 @@ class Model:
         **options: Any,
     ) -> Bound:
         """The bound on a batch, given its lengths. Takes `steps`, `grid`, `draws`, `batch_size` and `seed`."""
-        given = Conditioned(self, checks.integers("x", x.cpu(), PAD, self.num_states - 1), None, labels, lengths, 1.0)
+        given = Conditioned(
+            self, checks.integers("x", checks.host(x), PAD, self.num_states - 1), None, labels, lengths, 1.0
+        )
         diffusion = given.diffusion(self.corruption(corruption))
         return diffusion.bound(given.x, valid=given.context.get("valid"), context=given.context, **options)
 

@@ -47,10 +47,10 @@ class Sampler:
         checks.integer("correctors", self.correctors, 0)
 
     def check(self, p: Corruption) -> None:
-        for state in self.banned:
-            checks.integer("banned", state, 0, p.num_states - 1)
-        if self.order == "confidence" and p.prior.max() < 1:
-            raise ValueError("order='confidence' needs a corruption that ends in one absorbing state")
+        if len(self.banned):
+            checks.integers("banned", torch.tensor(list(self.banned)), 0, p.num_states - 1)
+        if self.order == "confidence" and (p.prior.max() < 1 or not p.shared):
+            raise ValueError("order='confidence' needs a corruption that absorbs positions at random")
 
     def step(self, p: Corruption, logits: Tensor, xt: Tensor, s: int, t: int, free: Tensor, streams: Streams) -> Tensor:
         if self.temperature == self.top_p == 1 and not len(self.banned) and self.order == "random":
@@ -105,13 +105,13 @@ class Chain:
         p = diffusion.corruption
         sampler.check(p)
         self.x, self.t = checks.integers("xt", xt, 0, p.num_states - 1), times[0]
-        self._free = torch.ones_like(xt, dtype=torch.bool)
-        # A clean state may be impossible at t, so steps run on a copy in which known positions are noisy too.
-        self._noisy = self.x
+        # A state that the noise cannot have produced, such as a visible token at T, was put there to be kept.
+        self.free = p.log_evidence(self.x, self.t).amax(-1).isfinite()
         if known is not None:
-            self._free = checks.mask("known", checks.integers("known", known, -1, p.num_states - 1) < 0, xt)
-            self.x = torch.where(self._free, self.x, known.to(xt.device))
-            self._noisy = torch.where(self._free, self.x, p.corrupt(self.x, self.t, streams))
+            blank = checks.mask("known", checks.integers("known", known, -1, p.num_states - 1) < 0, xt)
+            self.x, self.free = torch.where(blank, self.x, known.to(xt.device)), self.free & blank
+        # A clean state may be impossible at t, so steps run on a copy in which kept positions are noisy too.
+        self._noisy = torch.where(self.free, self.x, p.corrupt(self.x, self.t, streams))
         self.diffusion, self._sampler, self._streams, self._guesses = diffusion, sampler, streams, guesses
         # Each entry is a time to step to, and whether the step is then undone.
         tries = range(sampler.correctors, -1, -1)
@@ -126,12 +126,12 @@ class Chain:
         """Given the logits for the present state, return its frame and take one step."""
         p, x, t = self.diffusion.corruption, self._noisy, self.t
         logits = self.diffusion.joint(logits, x, t)
-        frame = Frame(t, self.x, torch.where(self._free, self._guess(logits), self.x) if self._guesses else self.x)
+        frame = Frame(t, self.x, torch.where(self.free, self._guess(logits), self.x) if self._guesses else self.x)
         s, undo = self._plan.popleft()
-        moved = self._sampler.step(p, logits, x, s, t, self._free, self._streams)
+        moved = self._sampler.step(p, logits, x, s, t, self.free, self._streams)
         if undo:
             moved, s = p.advance(moved, s, t, self._streams), t
-        self._noisy, self.x, self.t = moved, torch.where(self._free, moved, self.x), s
+        self._noisy, self.x, self.t = moved, torch.where(self.free, moved, self.x), s
         return frame
 
     def end(self) -> Frame:

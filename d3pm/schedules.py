@@ -41,7 +41,7 @@ def mutual_information(steps: int, marginal: Any, rate: Any = None) -> Tensor:
     """
     alphas = mutual_information_exponents(steps, marginal, rate).diff(prepend=torch.zeros(1))
     if (alphas[:-1] > 20).any():
-        raise ValueError("rate is too slow for betas to hold its schedule: use mutual_information_exponents")
+        raise ValueError("rate is too slow for betas to hold its schedule: use RateMatrix(rate, marginal=marginal)")
     return -torch.expm1(-alphas)
 
 

@@ -48,13 +48,13 @@ def fit(
     _vacant(out)
     torch.set_flush_denormal(True)
     loop.seed_everything(seed)
-    model = None if init is None else d3pm.load(init, device)
+    model = None if init is None else d3pm.load(init, "cpu")
     examples = datasets.read(data, "train", model.codec if model else None)
     chosen = replace(RECIPES[recipe], lr=lr or RECIPES[recipe].lr)
     if chosen.medium != ("pictures" if examples.codec.ordered else "text"):
         raise ValueError(f"The {recipe} recipe is for {chosen.medium}, which {data} does not hold.")
     loop.fit(
-        model or loop.new_model(chosen, examples).to(device),
+        (loop.adapted(model, examples) if model else loop.new_model(chosen, examples)).to(device),
         chosen,
         examples,
         out,

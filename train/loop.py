@@ -28,6 +28,17 @@ def new_model(recipe: Recipe, data: datasets.Data) -> d3pm.Model:
     return d3pm.Model(Config(data.codec, recipe.network, data.classes), datasets.statistics(data))
 
 
+def adapted(model: d3pm.Model, data: datasets.Data) -> d3pm.Model:
+    """A trained model, ready for new data: it takes on their lengths and classes. A new class starts as no class."""
+    classes = data.classes or model.classes
+    lengths = {"lengths": datasets.statistics(data)["lengths"]} if "lengths" in model.data else {}
+    fresh = d3pm.Model(replace(model.config, classes=classes), model.data | lengths)
+    weights = model.network.state_dict()
+    rows = [0, *(model.classes.index(name) + 1 if name in model.classes else 0 for name in classes)]
+    fresh.network.load_state_dict(weights | {"classes.weight": weights["classes.weight"][rows]})
+    return fresh
+
+
 def seed_everything(seed: int) -> None:
     random.seed(seed)
     torch.manual_seed(seed)

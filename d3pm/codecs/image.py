@@ -26,6 +26,8 @@ def open_picture(source: Picture, size: tuple[int, int]) -> Image.Image:
             return _flatten(Image.fromarray(source[..., 0] if source.shape[2:] == (1,) else source), size)
         if isinstance(source, Image.Image):
             return _flatten(source, size)
+        if not isinstance(source, str | os.PathLike) and not hasattr(source, "read"):
+            raise ValueError(f"give a path, a file, a PIL image or a NumPy array, not a {type(source).__name__}")
         with Image.open(source, formats=FORMATS) as picture:
             picture.draft(None, (8 * max(size), 8 * max(size)))  # a large JPEG decodes at a fraction of its size
             return _flatten(picture, size)
@@ -42,8 +44,13 @@ def _flatten(picture: Image.Image, size: tuple[int, int]) -> Image.Image:
         raise ValueError(f"it has more than {MAX_PIXELS // 10**6} megapixels")
     picture = ImageOps.exif_transpose(picture)
     if picture.mode == "F" or picture.mode.startswith("I"):  # Pillow would clip these, not scale them
-        white = 1 if picture.mode == "F" else 65535
-        picture = Image.fromarray((np.asarray(picture, np.float32) * (255 / white)).round().clip(0, 255).astype("u1"))
+        values = np.asarray(picture, np.float32)
+        # 32-bit files do not say what white is: take the first usual value that fits.
+        whites = {"F": (1, 255, 65535), "I": (255, 65535)}.get(picture.mode, (65535,))
+        white = next((white for white in whites if 0 <= values.min() <= values.max() <= white), None)
+        if white is None:
+            raise ValueError("its values do not lie from 0 to 1, 255 or 65535")
+        picture = Image.fromarray((values * (255 / white)).round().astype(np.uint8))
     small = ImageOps.fit(picture.convert("RGBA" if picture.has_transparency_data else "RGB"), size)
     return Image.alpha_composite(Image.new("RGBA", size, "white"), small.convert("RGBA")).convert("RGB")
 

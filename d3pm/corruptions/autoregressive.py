@@ -28,7 +28,7 @@ class Autoregressive(Absorbing):
             checks.integers("order", order.cpu(), 0, count).sort().values, torch.arange(count)
         ):
             raise ValueError("order must be a number of positions, or a permutation of them")
-        super().__init__(num_states, [0.0] * (count - 1) + [1.0], state=state)
+        super().__init__(num_states, [0.0] * (count - 1) + [1.0], state=state, mask=True)
         self._masked_at = count - order.cpu().argsort()
 
     def _times(self, s: Time, t: Time, x: Tensor) -> tuple[Tensor, Tensor]:

@@ -11,7 +11,7 @@ from torch import Tensor
 from .. import checks
 from ..draws import Source, categorical, precise, send, uniform
 from . import tiles
-from .jump import Jump, divergence, normalise, pick
+from .jump import Jump, divergence, normalise, or_stay, pick
 from .tiles import Time
 
 DEFAULT_STEPS = 1000
@@ -24,6 +24,7 @@ class Corruption(ABC):
     """
 
     grid = "linear"  # the time grid that samplers use unless told another
+    mask: int | None = None  # a state that data never holds
     shared = True  # every position follows the same chain
     _tabulated = True  # a jump costs a table, so positions with equal times should share one
     _tile_hot_paths = True  # False if `_step` and `_kl` cut up their K-wide work themselves
@@ -109,9 +110,7 @@ class Corruption(ABC):
         def work(s: Tensor, t: Tensor, xt: Tensor, logits: Tensor) -> Tensor:
             r = logits.to(precise(xt.device)).softmax(-1)
             before, between = self._jumps(s, t, r)
-            weights = before.push(r) * between.columns(xt)
-            stuck = weights.sum(-1, keepdim=True) == 0
-            return normalise(weights.scatter_add(-1, xt[..., None], stuck.to(r.dtype)))
+            return normalise(or_stay(before.push(r) * between.columns(xt), xt))
 
         xt = self._states("xt", xt)
         return self._map(work, s, t, xt, self._logits(logits, xt)).to(logits.dtype)
@@ -163,15 +162,25 @@ class Corruption(ABC):
 
     def _step(self, s: Tensor, t: Tensor, xt: Tensor, logits: Tensor, u: Tensor, v: Tensor) -> Tensor:
         """The joint form is the posterior under x_0 drawn from r e, so it needs no matrix product."""
-        belief = self._jump(torch.zeros_like(t), t, logits).log_columns(xt).add_(logits).softmax(-1)
-        return self._bridge(s, t, categorical(belief, u), xt, v)
+        whole = self._jump(torch.zeros_like(t), t, logits)
+        belief = whole.log_columns(xt).add_(logits).softmax(-1)
+        if xt.is_cpu and not belief[..., 0].isnan().any():
+            return self._bridge(s, t, categorical(belief, u), xt, v)
+        # Where the logits rule out every origin, x_t stays. Any origin will do to get through the draws.
+        log_e = whole.log_columns(xt)
+        stuck = (log_e + logits).amax(-1).isneginf()
+        belief = torch.where(stuck[..., None], log_e.softmax(-1), belief)
+        return torch.where(stuck, xt, self._bridge(s, t, categorical(belief, u), xt, v))
 
     def _kl(self, s: Tensor, t: Tensor, xt: Tensor, x0: Tensor, logits: Tensor, slope: bool) -> tuple[Tensor, ...]:
         """The KL and, if asked for, its gradient."""
-        value, gradient, unsure = divergence(logits, x0, xt, *self._jumps(s, t, logits), slope)
-        if xt.is_cpu and not unsure.any():
-            return (value,) if gradient is None else (value, gradient)
-        if xt.is_cpu and logits.dtype != torch.float64:
+        widest = logits.dtype == precise(xt.device)
+        # float32 is tried on the CPU alone: a GPU would have to wait for the host to learn whether it was enough.
+        if xt.is_cpu or widest:
+            value, gradient, unsure = divergence(logits, x0, xt, *self._jumps(s, t, logits), slope)
+            if xt.is_cpu and not unsure.any():
+                return (value,) if gradient is None else (value, gradient)
+        if not widest:
             return tuple(part.to(logits.dtype) for part in self._kl(s, t, xt, x0, logits.double(), slope))
         # Out of range, and no second try: give the belief's cross-entropy, which is never below the KL.
         belief = self._jump(torch.zeros_like(t), t, logits).log_columns(xt).add_(logits).log_softmax(-1)

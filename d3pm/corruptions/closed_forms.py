@@ -32,8 +32,8 @@ class ResamplingJump(Jump):
 
     def summarise(self, x: Tensor, basis: Tensor) -> Tensor:
         clean = len(basis)
-        spike = self.keep * (x < clean)
-        share = (spike / (spike + clean * self.move * self.prior[x])).nan_to_num(0)[..., None]
+        spike, noise = self.keep * (x < clean), self.move * self.prior[x]
+        share = torch.where(noise > 0, spike / (spike + clean * noise), x < clean)[..., None]
         mean = torch.lerp(basis.mean(0), F.embedding(x.clamp_max(clean - 1), basis), share)
         return torch.cat([mean, share + (1 - share) / clean], -1)
 

@@ -23,6 +23,7 @@ class Combined(Dense):
             raise ValueError(f"parts must agree in their numbers of states and steps, got {list(parts)}")
         super().__init__(parts[0].num_states, parts[0].num_steps, complete=True)
         self.parts = tuple(parts)
+        self.mask = next((part.mask for part in parts if part.mask is not None), None)
 
     def _steps(self, t: int) -> list[Tensor]:
         return [part.matrix(t - 1, t) for part in self.parts]

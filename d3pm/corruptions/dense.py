@@ -60,7 +60,8 @@ class DenseJump(Jump):
         return self._look_up(self._tables(log=True, transposed=True), x)
 
     def summarise(self, x: Tensor, basis: Tensor) -> Tensor:
-        return self._look_up(summary(self._tables(transposed=True), basis), x)
+        states = torch.arange(self.size, device=x.device).expand(len(self.spans), -1)
+        return self._look_up(summary(self._tables(transposed=True), states, basis), x)
 
 
 class Dense(Corruption):
@@ -85,16 +86,22 @@ class Dense(Corruption):
     def _jump(self, s: Tensor, t: Tensor, like: Tensor) -> Jump:
         return DenseJump(self, s, t, like)
 
+    def _checked_step(self, t: int) -> Tensor:
+        name = f"step_matrix({t})"
+        matrix = checks.shape(name, self.step_matrix(t), (self.num_states,) * 2).to("cpu", torch.float64)
+        exact = matrix.min() >= 0 and (matrix.sum(1) - 1).abs().max() < 1e-12
+        return matrix if exact else checks.distributions(name, matrix, 2)
+
     def _span(self, s: int, t: int) -> Tensor:
         if s == t:
             return torch.eye(self.num_states, dtype=torch.float64)
         if t == self.num_steps and self._falls_short:
             return self.prior.expand(self.num_states, -1)
-        return product(self._key, self.step_matrix, s, t)
+        return product(self._key, self._checked_step, s, t)
 
     @cached_property
     def _unfinished(self) -> Tensor:
-        return product(self._key, self.step_matrix, 0, self.num_steps)
+        return product(self._key, self._checked_step, 0, self.num_steps)
 
     @cached_property
     def _falls_short(self) -> bool:

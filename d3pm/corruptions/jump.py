@@ -37,15 +37,16 @@ class Jump(ABC):
 
     def summarise(self, x: Tensor, basis: Tensor) -> Tensor:
         """See `Corruption.summarise`. (G, N), (C, F) -> (G, N, F + 1)."""
-        return summary(self.columns(x), basis)
+        return summary(self.columns(x), x, basis)
 
     def _one_hot(self, x: Tensor) -> Tensor:
         zeros = torch.zeros(*x.shape, self.size, dtype=self.dtype, device=self.device)
         return zeros.scatter_(-1, x[..., None], 1.0)
 
 
-def summary(evidence: Tensor, basis: Tensor) -> Tensor:
-    w = normalise(evidence[..., : len(basis)])
+def summary(evidence: Tensor, x: Tensor, basis: Tensor) -> Tensor:
+    """A state that the noise cannot have produced was put there, and counts as known."""
+    w = normalise(or_stay(evidence, x)[..., : len(basis)])
     return torch.cat([w @ basis, w.amax(-1, keepdim=True)], -1)
 
 
@@ -55,13 +56,18 @@ def normalise(weights: Tensor) -> Tensor:
     return weights / total.masked_fill(total == 0, 1)
 
 
+def or_stay(weights: Tensor, x: Tensor) -> Tensor:
+    """Where no state has any weight, give it all to x."""
+    return weights.scatter_add(-1, x[..., None], (weights.sum(-1, keepdim=True) == 0).to(weights.dtype))
+
+
 def pick(values: Tensor, x: Tensor) -> Tensor:
     """values[..., x] at each position."""
     return values.gather(-1, x[..., None])[..., 0]
 
 
 def unstuck(log_weights: Tensor, x: Tensor) -> Tensor:
-    """Where no state has any weight, give it all to x."""
+    """`or_stay` for logarithms."""
     stuck = log_weights.amax(-1).isneginf()
     return log_weights.scatter(-1, x[..., None], pick(log_weights, x).masked_fill(stuck, 0)[..., None])
 

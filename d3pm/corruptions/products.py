@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .jump import flush
 
-CACHE_BYTES = 512 << 20
+CACHE_BYTES = 768 << 20  # holds all that a loss needs at K = 256 and T = 1000
 
 _cache: LRUCache[Hashable, Tensor] = LRUCache(CACHE_BYTES, getsizeof=lambda table: table.nbytes + 1024)
 _lock = threading.Lock()

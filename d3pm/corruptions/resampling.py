@@ -98,7 +98,10 @@ class Uniform(Resampling):
 
 
 class MaskUniform(Resampling):
-    """Appendix A.2.6: a corrupted position goes to `state` with probability `mask_share`, or else to any state."""
+    """Appendix A.2.6: a corrupted position goes to `state` with probability `mask_share`, or else to any state.
+
+    `state` and `mask` are as for `Absorbing`.
+    """
 
     def __init__(
         self,
@@ -107,23 +110,34 @@ class MaskUniform(Resampling):
         *,
         mask_share: float = 2 / 3,
         state: int | None = None,
+        mask: bool | None = None,
         steps: int | None = None,
     ) -> None:
         if not 0 <= mask_share <= 1:
             raise ValueError(f"mask_share must lie in [0, 1], got {mask_share}")
         prior = flat(num_states) * (1 - mask_share)
         self.state = num_states - 1 if state is None else checks.integer("state", state, 0, num_states - 1)
+        self.mask = self.state if (state is None if mask is None else mask) else None
         prior[self.state] += mask_share
         super().__init__(prior, betas, steps=steps)
 
 
 class Absorbing(MaskUniform):
-    """Move to `state` and stay there. The default state is the last, where text keeps its mask."""
+    """Move to one state and stay there. By default that is the last, and is a mask: data never holds it.
+
+    A `state` that you name is an ordinary one, such as grey, unless you add `mask=True`.
+    """
 
     def __init__(
-        self, num_states: int, betas: Any = None, *, state: int | None = None, steps: int | None = None
+        self,
+        num_states: int,
+        betas: Any = None,
+        *,
+        state: int | None = None,
+        mask: bool | None = None,
+        steps: int | None = None,
     ) -> None:
-        super().__init__(num_states, betas, mask_share=1, state=state, steps=steps)
+        super().__init__(num_states, betas, mask_share=1, state=state, mask=mask, steps=steps)
 
 
 class Bert(MaskUniform):
@@ -132,4 +146,6 @@ class Bert(MaskUniform):
     def __init__(self, num_states: int, masked: float = 0.1, replaced: float = 0.05, *, state: int | None = None):
         if min(masked, replaced) < 0 or not 0 < masked + replaced <= 1:
             raise ValueError(f"masked and replaced must be shares that sum to at most 1, got {masked} and {replaced}")
-        super().__init__(num_states, [masked + replaced], mask_share=masked / (masked + replaced), state=state)
+        super().__init__(
+            num_states, [masked + replaced], mask_share=masked / (masked + replaced), state=state, mask=True
+        )

@@ -31,6 +31,8 @@ FORMS = {
     "palette": lambda: saved(Image.fromarray(GREY).convert("RGB").quantize(), "GIF"),
     "16-bit": lambda: saved(Image.fromarray(GREY.astype(np.uint16) * 257), "PNG"),
     "float": lambda: saved(Image.fromarray(GREY.astype(np.float32) / 255), "TIFF"),
+    "float to 255": lambda: saved(Image.fromarray(GREY).convert("F"), "TIFF"),
+    "32-bit": lambda: saved(Image.fromarray(GREY).convert("I"), "TIFF"),
     "cmyk": lambda: saved(Image.fromarray(GREY).convert("CMYK"), "JPEG", quality=100),
     "webp": lambda: saved(Image.fromarray(GREY), "WEBP", lossless=True),
     "phone": rotated,

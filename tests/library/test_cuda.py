@@ -28,15 +28,24 @@ def test_no_value_is_read_back_from_the_device(kind):
     logits, x0 = c.logits.float().to("meta").requires_grad_(), c.x0.to("meta")
     streams = d3pm.Streams(0)
     xt = c.p.corrupt(x0, c.t, streams)
-    with torch.autocast("cpu", enabled=False):
-        results = [
-            c.p.step(logits, xt, c.s, c.t, streams),
-            c.p.posterior(x0, xt, c.s, c.t),
-            c.p.reverse(logits, xt, c.s, c.t),
-            c.p.summarise(xt, c.t, torch.empty(c.size, 3, device="meta")),
-            *torch.autograd.grad(c.p.kl(logits, x0, xt, c.s, c.t).sum(), logits),
-        ]
+    results = [
+        c.p.step(logits, xt, c.s, c.t, streams),
+        c.p.posterior(x0, xt, c.s, c.t),
+        c.p.reverse(logits, xt, c.s, c.t),
+        c.p.summarise(xt, c.t, torch.empty(c.size, 3, device="meta")),
+        *torch.autograd.grad(c.p.kl(logits, x0, xt, c.s, c.t).sum(), logits),
+    ]
     assert [(each.device.type, each.shape[:2]) for each in results] == [("meta", x0.shape)] * 5
+
+
+@every_kind
+def test_the_branches_that_a_gpu_takes_give_the_same_answers(kind, monkeypatch):
+    c = Case(kind, 4)
+    sharp = (20 * c.logits).float()
+    expected = c.p.step(sharp, c.xt, c.s, c.t, d3pm.Streams(0))
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
+    close(c.p.kl(sharp, c.x0, c.xt, c.s, c.t), c.book.kl(sharp.double(), c.x0, c.xt, c.s, c.t), 1e-4)
+    assert torch.equal(c.p.step(sharp, c.xt, c.s, c.t, d3pm.Streams(0)), expected)
 
 
 @cuda

@@ -187,7 +187,7 @@ def test_no_mass_leaks_in_a_large_vocabulary():
 
 
 def test_bert_is_one_step_whose_bound_is_the_denoising_cross_entropy():
-    p, logits, x0, seen = d3pm.Bert(9), torch.randn(50, 400, 9), torch.randint(8, (50, 400)), []
+    p, logits, x0, seen = d3pm.Bert(9), torch.randn(50, 400, 8), torch.randint(8, (50, 400)), []
 
     def network(xt, t):
         seen.append(xt)

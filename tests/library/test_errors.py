@@ -15,6 +15,11 @@ D = d3pm.Diffusion(lambda xt, t: torch.zeros(*xt.shape, 4), P)
 EYE = torch.eye(2)
 
 
+class Transposed(d3pm.Dense):
+    def step_matrix(self, t):
+        return torch.tensor([[0.9, 0.3], [0.1, 0.7]])
+
+
 @pytest.mark.parametrize(
     ("name", "call"),
     [
@@ -69,6 +74,10 @@ EYE = torch.eye(2)
         ("logits", lambda: P.reverse(LOGITS[..., :3], X, 0, 1)),
         ("logits", lambda: P.step(LOGITS * math.nan, X, 0, 10)),
         ("logits", lambda: d3pm.Diffusion(lambda *_: LOGITS.mT, P).loss(X)),
+        ("logits", lambda: d3pm.Diffusion(D.denoiser, d3pm.Uniform(5)).loss(X)),
+        ("x0", lambda: d3pm.Diffusion(D.denoiser, d3pm.Absorbing(4)).loss(X + 3)),
+        ("step_matrix", lambda: Transposed(2, 5).matrix(0, 5)),
+        ("order", lambda: d3pm.Diffusion(D.denoiser, d3pm.Autoregressive(5, 2)).sample((1, 2), order="confidence")),
         ("form", lambda: d3pm.Diffusion(D.denoiser, P, "both")),
         ("ce_weight", lambda: D.loss(X, -1)),
         ("valid", lambda: D.loss(X, valid=X)),

@@ -57,7 +57,7 @@ def test_no_mask_survives(tiny_text, steps, options):
         ({"temperature": 2}, LAW**0.5),
         ({"top_p": 0.7}, [0.5, 0.3, 0, 0]),
         ({"top_p": 0.01}, [1, 0, 0, 0]),
-        ({"banned": [0, 2]}, [0, 0.3, 0, 0.05]),
+        ({"banned": torch.tensor([0, 2])}, [0, 0.3, 0, 0.05]),
         ({"banned": [0], "temperature": 0}, [0, 1, 0, 0]),
         ({"correctors": 2}, LAW),
     ],
@@ -98,10 +98,40 @@ def test_correctors_remask_and_mend_a_coarse_grid():
     assert any(((a.x != 4) & (b.x == 4)).any() for a, b in itertools.pairwise(frames))
 
 
-def test_infilling_draws_from_the_conditional():
-    x = d3pm.ideal(DATA, CHAINS["mask"](100), WEIGHTS).sample((1000, 3), known=torch.tensor([-1, -1, 2]), seed=0)
+@pytest.mark.parametrize("name", CHAINS)
+def test_infilling_draws_from_the_conditional(name):
+    x = d3pm.ideal(DATA, CHAINS[name](20), WEIGHTS).sample((1000, 3), known=torch.tensor([-1, -1, 2]), seed=0)
     assert (x[:, 2] == 2).all()
     assert_frequencies(x[:, 1], torch.tensor([0.2, 0.8, 0, 0, 0]))
+
+
+@pytest.mark.parametrize("steps", [1, 2, None])
+@pytest.mark.parametrize(("state", "others"), [(None, [0, 1, 2, 3]), (1, [0, 2, 3, 4])])
+def test_no_mask_survives_a_network_that_prefers_it(steps, state, others):
+    p, law = d3pm.Absorbing(5, state=state, mask=True, steps=10), torch.zeros(5)
+    law[others] = LAW
+    for logits in (LAW.log(), law.log().nan_to_num(neginf=50)):
+        assert_frequencies(d3pm.Diffusion(constant(logits), p).sample((1, 2000), steps=steps, seed=0), law)
+
+
+@pytest.mark.parametrize("options", [{}, {"temperature": 0.5}])
+def test_what_is_visible_at_the_last_time_is_heeded_and_kept(tiny_text, options):
+    xt = torch.tensor([[1, 5, 2, 5]])
+    assert torch.equal(tiny_text.predict(xt, 20), tiny_text.predict(xt, 19))
+    assert list(tiny_text.denoise(xt, 20, **options))[-1].x[0, ::2].tolist() == [1, 2]
+
+
+def test_one_seed_may_serve_for_corrupting_and_denoising():
+    diffusion = masked(100)
+    xt = diffusion.corruption.corrupt(torch.zeros(1, 5000).long(), 20, d3pm.Streams(0))
+    halfway = list(diffusion.denoise(xt, 20, grid=[20, 10, 0], seed=0))[1].x
+    assert_frequencies((halfway == 4).long(), torch.tensor([0.9, 0.1]))
+
+
+@pytest.mark.parametrize("p", [d3pm.Band(16, band=1, steps=50), d3pm.Absorbing(16, steps=50)])
+def test_a_state_that_the_logits_cannot_explain_stays(p):
+    logits, xt = torch.eye(16)[0].log().expand(1, 2, -1), torch.tensor([[10, 0]])
+    assert p.step(logits, xt, 1, 2)[0, 0] == p.reverse(logits, xt, 1, 2)[0, 0].argmax() == 10
 
 
 def test_frames_are_lazy_and_follow_the_grid():

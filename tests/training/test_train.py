@@ -85,6 +85,17 @@ def test_the_commands_in_the_docs_train_measure_and_export(command, text, monkey
     assert "is not empty" in command(*lines[0])[0]
 
 
+def test_a_bundled_model_can_be_tuned_on_other_classes(command, tmp_path, fashion):
+    classes = [*"abcdefghijkl", "bag"]
+    np.savez(tmp_path / "x.npz", x_train=np.zeros((2, 28, 28), np.uint8), y_train=[11, 12], classes=classes)
+    options = ("--data", tmp_path / "x.npz", "--out", tmp_path / "out", "--init", "fashion-mnist", "--steps", 1)
+    assert command("fit", "fashion-mnist", *options)[0] == 0
+    tuned, xt = d3pm.load(tmp_path / "out", "cpu"), torch.full((1, 28, 28, 1), 128)
+    assert list(tuned.classes) == classes
+    before, after = (model.predict(xt, 1000, labels="bag").softmax(-1) for model in (fashion, tuned))
+    assert (before - after).abs().max() < 0.1
+
+
 def test_data_that_does_not_fit_is_explained(command, pictures, text):
     assert "but the model reads" in command("evaluate", "fashion-mnist", "--data", pictures)[0]
     assert "corruption must be one of" in command("evaluate", "lm1b-char", "--data", text, "--corruption", "band")[0]
