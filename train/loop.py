@@ -105,7 +105,7 @@ class Objective:
 
     def __init__(self, model: d3pm.Model, recipe: Recipe, compiled: bool) -> None:
         self.model, self.network, self.recipe = model, model.network, recipe
-        self.noises = Noises(model, recipe.shares, recipe.focus)
+        self.noises = Noises(model, recipe)
         self.score: Callable[..., Tensor] = torch.compile(self._score) if compiled else self._score
 
     def __call__(self, x: Tensor, labels: Tensor | None) -> Tensor:
@@ -128,8 +128,7 @@ class Objective:
             seen.append(self.network.observe(noise.corruption, part.where(clean, xt), noise.t, clean))
             log_evidence.append(noise.corruption.log_evidence(xt, noise.t)[..., : self.model.num_states])
             lost.append(noise.lost)
-        # The bound weighs this loss by about 1 / lost. The square root keeps light noise, with its few targets, steady.
-        weight = (torch.cat(lost) + 0.02).rsqrt().view(-1, *[1] * (x.ndim - 1)).to(x.device)
+        weight = (torch.cat(lost) + 0.02).pow(-self.recipe.tilt).view(-1, *[1] * (x.ndim - 1)).to(x.device)
         nats = self.score(torch.cat(seen), torch.cat(log_evidence), x0, labels, valid)
         return losses.average(nats * weight * ~known, valid)
 

@@ -1,7 +1,7 @@
 """What noise a training example gets: which corruption, how much of it, and which positions stay clean."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -11,6 +11,8 @@ import d3pm
 from d3pm.corruptions.base import flat
 from d3pm.draws import categorical
 from d3pm.losses import stratified
+
+from .recipes import Recipe
 
 FAMILY = "family"
 LEVELS = 256  # noise levels of a named corruption; few enough for a dense one's tables to stay cached
@@ -26,11 +28,13 @@ class Noise:
 class Noises:
     """Draws a model's named corruptions, or members of the randomised family, in the given shares."""
 
-    def __init__(self, model: d3pm.Model, shares: dict[str, float], focus: float = 0.0) -> None:
-        self.model, self.shares = model, shares
+    def __init__(self, model: d3pm.Model, recipe: Recipe) -> None:
+        self.model, self.shares = model, recipe.shares
         share = (torch.arange(LEVELS, dtype=torch.float64) + 0.5) / LEVELS
-        self._chances = 1 - focus + focus * 12 * share * (1 - share) ** 2  # flat, plus a Beta(2, 3) density
-        self._levels = {name: _levels(model.corruption(name)) for name in shares if name != FAMILY}
+        self._chances = (
+            1 - recipe.focus + recipe.focus * 12 * share * (1 - share) ** 2
+        )  # flat, plus a Beta(2, 3) density
+        self._levels = {name: _levels(model.corruption(name), recipe.heavy_share) for name in model.corruptions}
 
     def names(self, count: int) -> list[str]:
         edges = np.cumsum(list(self.shares.values()))
@@ -49,21 +53,22 @@ class Noises:
         share = random.choice([1, 1, 1, random.random(), random.random(), 0])
         prior = flat(size) * (1 - share)
         prior[point] += share
-        resampling = d3pm.Resampling(prior, steps=LEVELS)
+        resampling = d3pm.Resampling(prior, steps=self.model.config.steps)
         if random.random() < 0.5:
-            t = (stratified(count) * LEVELS).ceil().long()
-            return Noise(resampling, t, t / LEVELS)
+            return replace(self.draw("absorbing", count), corruption=resampling)
         blur, moved = self.draw("gaussian", 1), random.random() ** 2
-        pair = [blur.corruption.matrix(0, int(blur.t)), resampling.matrix(0, round(moved * LEVELS))]
+        pair = [blur.corruption.matrix(0, int(blur.t)), resampling.matrix(0, round(moved * resampling.num_steps))]
         random.shuffle(pair)
         lost = 1 - (1 - blur.lost) * (1 - moved)
         return Noise(d3pm.Matrices([pair[0] @ pair[1]]), torch.ones(count, dtype=torch.long), lost.expand(count))
 
 
-def _levels(p: d3pm.Corruption) -> Tensor:
+def _levels(p: d3pm.Corruption, heavy_share: float) -> Tensor:
     """Times spaced mostly by the information they destroy, where the bound has its mass, and partly evenly."""
     times, left = d3pm.schedules.information_curve(p)
     progress = 0.75 * (1 - left[1:] / left[1]) + 0.25 * times[1:] / p.num_steps
+    heavy = np.log(left[1:].clip(0.003, 0.2) / 0.2) / np.log(0.003 / 0.2)
+    progress += heavy_share * (heavy - progress)
     return torch.from_numpy(np.interp((np.arange(LEVELS) + 0.5) / LEVELS, progress, times[1:]).round()).long()
 
 

@@ -14,6 +14,8 @@ class Recipe:
     lr: float = 0.01
     weight_decay: float = 0.02
     focus: float = 0.0  # from 0 to 1: how far noise levels crowd towards the middle, where most can be learnt
+    heavy_share: float = 0.0  # of noise levels that leave a fifth of the information or less: layout is settled there
+    tilt: float = 0.5  # the loss is weighted by (information lost) ** -tilt; the bound has about 1
     clean_share: float = 0.1  # of rows that keep a clean box or span
     unlabelled_share: float = 0.6  # of rows whose class is hidden
     loss: Literal["belief", "hybrid"] = "belief"
@@ -24,9 +26,11 @@ RECIPES = {
     "fashion-mnist": Recipe(
         medium="pictures",
         network={"widths": [32, 64, 128], "depth": 2, "attention": 3, "components": 3},
-        shares={"uniform": 0.24, "absorbing": 0.22, "gaussian": 0.22, "family": 0.32},
+        shares={"uniform": 0.27, "absorbing": 0.26, "gaussian": 0.24, "family": 0.23},
         positions=24 * 28 * 28,
         groups=8,
+        heavy_share=0.5,
+        tilt=0.2,
     ),
     "lm1b-char": Recipe(
         medium="text",

@@ -126,7 +126,7 @@ def test_validation_pictures_are_kept_out_of_training(pictures):
 def test_the_family_never_holds_the_shapes_that_test_generalisation(fashion):
     """Its members are resampling to one level and the flat law, with or without Gaussian noise."""
     loop.seed_everything(0)
-    noises, held_out = Noises(fashion, {"gaussian": 1, FAMILY: 1}), evaluation.corruption(fashion, "salt-and-pepper")
+    noises, held_out = Noises(fashion, RECIPES["fashion-mnist"]), evaluation.corruption(fashion, "salt-and-pepper")
     priors = [noise.corruption.prior for _ in range(30) if (noise := noises.draw(FAMILY, 2)).corruption.num_steps > 1]
     assert len({tuple(prior.tolist()) for prior in priors}) > 5
     assert all((prior > prior.min()).sum() <= 1 < (held_out.prior > 0).sum() for prior in priors)
