@@ -14,7 +14,7 @@ from .. import checks
 from ..draws import send
 from .base import Corruption, relative_entropy
 from .jump import Jump, flush, normalise, summary
-from .products import cached, product
+from .products import RECENT, TABLES, product
 
 MAX_DENSE_STATES = 4096
 CONVERGED_BITS = 5e-4
@@ -27,13 +27,13 @@ class DenseJump(Jump):
 
     def _tables(self, log: bool = False, transposed: bool = False) -> Tensor:
         def build(s: int, t: int) -> Tensor:
-            table = self.chain._span(s, t)
+            table = RECENT.get((self.chain._key, s, t), lambda: self.chain._span(s, t))
             table = table.T if transposed else table
             table = table.log().to(self.dtype) if log else flush(table.to(self.dtype, copy=True))
             return send(table.contiguous(), self.device)
 
         key = (self.chain._key, log, transposed, self.dtype, self.device)
-        tables = [cached((key, span), lambda span=span: build(*span)) for span in self.spans]  # type: ignore[misc]
+        tables = [TABLES.get((key, span), lambda span=span: build(*span)) for span in self.spans]  # type: ignore[misc]
         return tables[0][None] if len(tables) == 1 else torch.stack(tables)
 
     def _look_up(self, tables: Tensor, x: Tensor) -> Tensor:

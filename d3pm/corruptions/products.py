@@ -1,7 +1,8 @@
-"""Products of runs of step matrices, and the one cache, bounded in bytes, that holds every table."""
+"""Products of runs of step matrices, and the caches, bounded in bytes, that hold every table."""
 
 import threading
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 
 import torch
 from cachetools import LRUCache
@@ -9,22 +10,26 @@ from torch import Tensor
 
 from .jump import flush
 
-CACHE_BYTES = 768 << 20  # holds all that a loss needs at K = 256 and T = 1000
 
-_cache: LRUCache[Hashable, Tensor] = LRUCache(CACHE_BYTES, getsizeof=lambda table: table.nbytes + 1024)
-_lock = threading.Lock()
+class Cache:
+    def __init__(self, size: int) -> None:
+        self.tables: LRUCache[Hashable, Tensor] = LRUCache(size, getsizeof=lambda table: table.nbytes + 1024)
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable, build: Callable[[], Tensor]) -> Tensor:
+        """The table under `key`. It is shared, so never write to it."""
+        with self._lock:
+            table = self.tables.get(key)
+        if table is None:
+            with torch.inference_mode(False):  # a later call may need it for a gradient
+                table = build()
+            with self._lock, suppress(ValueError):  # too large to keep
+                self.tables[key] = table
+        return table
 
 
-def cached(key: Hashable, build: Callable[[], Tensor]) -> Tensor:
-    """The table under `key`. It is shared, so never write to it."""
-    with _lock:
-        table = _cache.get(key)
-    if table is None:
-        with torch.inference_mode(False):  # a later call may need it for a gradient
-            table = build()
-        with _lock:
-            _cache[key] = table
-    return table
+TABLES = Cache(704 << 20)  # holds all that a loss needs at K = 256 and T = 1000
+RECENT = Cache(64 << 20)  # whole spans in float64, from each of which a sampler makes several tables
 
 
 def product(owner: Hashable, factor: Callable[[int], Tensor], s: int, t: int) -> Tensor:
@@ -38,4 +43,4 @@ def product(owner: Hashable, factor: Callable[[int], Tensor], s: int, t: int) ->
     def build() -> Tensor:
         return flush(product(owner, factor, s, t - block) @ product(owner, factor, t - block, t))
 
-    return cached((owner, s, t), build) if s % 8 == t % 8 == 0 else build()
+    return TABLES.get((owner, s, t), build) if s % 8 == t % 8 == 0 else build()

@@ -16,15 +16,13 @@ def logistic_mixture(output: Tensor, num_states: int) -> Tensor:
     half = (sharpness / (num_states - 1)).clamp_max(20)
     centres = torch.linspace(-1, 1, num_states, dtype=output.dtype, device=output.device)
     top, base = 2 * weight * half.sinh(), 2 * half.cosh()
-    inner = None
-    for m in range(weight.shape[-2]):  # one K-wide temporary at a time
-        grown = ((centres - mean[..., m, :]) * sharpness[..., m, :]).clamp(-40, 40).exp()
-        mass = top[..., m, :] / (base[..., m, :] + grown + 1 / grown)
-        inner = mass if inner is None else inner + mass
-    first = (weight * torch.sigmoid(((-1 - mean) * sharpness + half).clamp_min(-40))).sum(-2)
-    last = (weight * torch.sigmoid(((mean - 1) * sharpness + half).clamp_min(-40))).sum(-2)
-    assert inner is not None
-    return torch.where(centres == -1, first, torch.where(centres == 1, last, inner)).log()
+    mass, one = output.new_zeros(()), output.new_ones(())
+    for m in range(weight.shape[-2]):  # one at a time and in place, since K-wide temporaries are most of the cost
+        grown = (centres - mean[..., m, :]).mul_(sharpness[..., m, :]).clamp_(-40, 40).exp_()
+        mass = torch.addcdiv(mass, top[..., m, :], torch.addcdiv(grown, one, grown).add_(base[..., m, :]))
+    for end, beyond in ((0, -1 - mean), (-1, mean - 1)):
+        mass[..., end] = (weight * torch.sigmoid((beyond * sharpness + half).clamp_min(-40))).sum((-2, -1))
+    return mass.log_()
 
 
 def direct_logits(output: Tensor, xt: Tensor) -> Tensor:

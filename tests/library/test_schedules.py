@@ -111,11 +111,13 @@ def test_time_grids_fall_strictly_with_the_steps_asked_for(grid, t, steps):
     assert times == sorted(set(times), reverse=True)
 
 
-def test_the_table_cache_is_bounded(monkeypatch):
-    monkeypatch.setattr(products, "_cache", type(products._cache)(50_000, getsizeof=lambda table: table.nbytes))
-    p = d3pm.Gaussian(32, steps=100)
-    close(p.matrix(0, torch.arange(101)).sum(-1), torch.ones(101, 32))
-    assert 0 < sum(table.nbytes for table in products._cache.values()) <= 50_000
+def test_the_table_cache_is_bounded_and_drops_what_was_used_least_lately():
+    cache, built = products.Cache(25_000), []
+    for key in "abacab":
+        cache.get(key, lambda key=key: built.append(key) or torch.zeros(2500))
+    assert built == list("abcb")
+    assert len(cache.get("huge", lambda: torch.zeros(10_000))) == 10_000
+    assert set(cache.tables) == {"a", "b"}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's peak memory")
