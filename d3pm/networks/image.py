@@ -12,6 +12,7 @@ from .blocks import Attention, Conv, FeedForward, norm, zeroed
 from .heads import logistic_mixture
 
 FEATURES = 16
+GAIN = 16  # of what is added at the coarsest level, where activations grow to about this size
 
 
 class Residual(nn.Module):
@@ -56,11 +57,13 @@ class ImageNetwork(EvidenceNetwork):
         self.classes = nn.Embedding(num_classes + 1, widths[-1])
         self.attention = nn.ModuleList(Attention(widths[-1], max(1, widths[-1] // 32)) for _ in range(attention))
         self.feed = nn.ModuleList(FeedForward(widths[-1], 2 * widths[-1]) for _ in range(attention))
+        # A layer across the cells knows where each one is, and learns a picture's layout far sooner than attention does.
+        self.layout = nn.ModuleList(FeedForward(cells, widths[-1]) for _ in range(attention))
         self.finish = FeedForward(widths[0], 2 * widths[0])
         self.head = nn.Linear(widths[0], channels * 3 * components)
         with torch.no_grad():
-            self.places.weight.mul_(0.3)
-            self.classes.weight.mul_(0.1)
+            self.places.weight.mul_(0.3 / GAIN)
+            self.classes.weight.mul_(0.1 / GAIN)
             self.head.weight.zero_()
             self.head.bias.zero_().view(channels, 3, -1)[:, 1] = torch.linspace(-1, 0.6, components)
 
@@ -94,9 +97,9 @@ class ImageNetwork(EvidenceNetwork):
             skips.append(encoder(x))
             x = down(skips[-1])
         label = self.classes.weight[0] if labels is None else self.classes(labels + 1)[:, None]
-        cells = x.flatten(1, 2) + self.places.weight + label
-        for attention, feed in zip(self.attention, self.feed, strict=True):
-            cells = attention(cells)
+        cells = x.flatten(1, 2) + GAIN * (self.places.weight + label)
+        for layout, attention, feed in zip(self.layout, self.attention, self.feed, strict=True):
+            cells = attention(cells + GAIN / 4 * layout(norm(cells).mT).mT)
             cells = cells + feed(norm(cells))
         x = cells.view(x.shape)
         for level in reversed(range(len(skips))):
