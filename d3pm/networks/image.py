@@ -57,7 +57,7 @@ class ImageNetwork(EvidenceNetwork):
         self.classes = nn.Embedding(num_classes + 1, widths[-1])
         self.attention = nn.ModuleList(Attention(widths[-1], max(1, widths[-1] // 32)) for _ in range(attention))
         self.feed = nn.ModuleList(FeedForward(widths[-1], 2 * widths[-1]) for _ in range(attention))
-        # A layer across the cells knows where each one is, and learns a picture's layout far sooner than attention does.
+        # A layer across the cells knows where each one is, so it learns a picture's layout sooner than attention.
         self.layout = nn.ModuleList(FeedForward(cells, widths[-1]) for _ in range(attention))
         self.finish = FeedForward(widths[0], 2 * widths[0])
         self.head = nn.Linear(widths[0], channels * 3 * components)

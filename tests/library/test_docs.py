@@ -1,6 +1,9 @@
 """The examples in the docs run as written."""
 
 import re
+import shlex
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -33,3 +36,16 @@ def test_links_lead_somewhere():
             target = page.parent / path if path else page
             assert target.exists(), (page, path)
             assert not anchor or f"# {anchor.replace('-', ' ')}" in target.read_text(encoding="utf-8").lower()
+
+
+def test_the_readmes_commands_set_up_what_they_need():
+    """The page's tests start app.py itself. Here make says what it would run in a fresh clone."""
+    if not shutil.which("make"):
+        pytest.skip("make is not installed")
+    with_make, by_hand = blocks("README.md", "sh")
+    run, test = (
+        subprocess.check_output([*shlex.split(line, comments=True), "--dry-run", "--always-make"], cwd=ROOT, text=True)
+        for line in with_make.splitlines()
+    )
+    assert all(command in run for command in ["-m venv .venv", *by_hand.splitlines()])
+    assert all(command in test for command in ["-m venv .venv", "pip install", "ruff check", "mypy", "pytest"])
