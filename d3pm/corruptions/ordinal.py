@@ -19,6 +19,8 @@ SLOWEST_MODE = 0.003
 class Ordinal(Dense):
     """Q_t[i, j] = kernel_t(|i - j|) within `band`, and the diagonal takes what is left of the row."""
 
+    grid = "quadratic"
+
     def __init__(self, num_states: int, betas: Any, band: int | None, steps: int | None, high: float) -> None:
         self.num_states = checks.integer("num_states", num_states, 2, MAX_DENSE_STATES)
         self.band = num_states - 1 if band is None else min(checks.integer("band", band, 1), num_states - 1)

@@ -36,6 +36,8 @@ class RateMatrix(Dense):
     The default is the mutual-information schedule for `marginal`. An infinite exponent is a step to the prior.
     """
 
+    grid = "cosine"
+
     def __init__(
         self, rate: Any, betas: Any = None, *, exponents: Any = None, marginal: Any = None, steps: int | None = None
     ) -> None:

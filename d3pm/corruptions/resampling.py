@@ -20,6 +20,7 @@ class Resampling(Corruption):
     Nothing of size K x K is built unless `matrix` is asked for it.
     """
 
+    grid = "ends"
     _tabulated = False
     _tile_hot_paths = False
 
@@ -86,6 +87,8 @@ class Resampling(Corruption):
 
 class Uniform(Resampling):
     """Resample from all K states. The default schedule is the cosine, with its last step made complete if need be."""
+
+    grid = "cosine"
 
     def __init__(self, num_states: int, betas: Any = None, *, steps: int | None = None) -> None:
         def default(steps: int) -> Tensor:
