@@ -17,7 +17,7 @@ from d3pm.model import pick_device
 from .textbook import Textbook
 
 STEPS = 1000
-SHAPES = ("8x3072x256", "64x784x256", "512x256x27", "8x128x8192", "2x784x256", "64x256x27")
+SHAPES = ("8x3072x256", "64x784x256", "512x256x27", "8x128x8192", "2x784x256")
 TABLES_UP_TO = 256  # beyond this, T tables of K x K do not fit in memory
 
 
@@ -41,15 +41,15 @@ def measure(
     logits = torch.randn(batch, length, size, device=device, requires_grad=True)
     fixed = logits.detach()
     x0 = torch.randint(size - 1, (batch, length), device=device)
+    book = None
+    if textbook and size <= TABLES_UP_TO:
+        book = Textbook(torch.stack([p.matrix(i, i + 1).float() for i in range(STEPS)]).to(device))
     halfway, end = p.corrupt(x0, STEPS // 2), p.corrupt(x0, STEPS)
     for t in range(1, STEPS + 1):  # as after a little training, when every table has been built
         p.kl(fixed[:1, :1], x0[:1, :1], x0[:1, :1], t - 1, t)
     batches = cycle(
         [(p.corrupt(x0, t), t - 1, t) for t in (stratified_times(batch, STEPS) for _ in range(repeats + 2))]
     )
-    book = None
-    if textbook and size <= TABLES_UP_TO:
-        book = Textbook(torch.stack([p.matrix(i, i + 1).float() for i in range(STEPS)]).to(device))
 
     def gradient(loss: torch.Tensor) -> object:
         return torch.autograd.grad(loss.mean(), logits)
@@ -78,7 +78,7 @@ def measure(
 def main(
     shape: Annotated[list[str] | None, typer.Option(help="Logits as BxLxK; may be repeated.")] = None,
     device: str = "auto",
-    repeats: int = 15,
+    repeats: int = 9,
     textbook: Annotated[bool, typer.Option(help="Time the textbook maths too, which is slow.")] = True,
 ) -> None:
     """The floor is plain cross-entropy with its gradient for the loss, and one softmax for a step."""
