@@ -48,7 +48,6 @@ def estimate(
     streams: Streams,
 ) -> Bound:
     p = diffusion.corruption
-    x0 = checks.integers("x0", x0, 0, p.num_states - 1)
     valid = torch.ones_like(x0, dtype=torch.bool) if valid is None else checks.mask("valid", valid, x0)
     if not valid.any():
         raise ValueError("x0 has no position to score")

@@ -44,9 +44,9 @@ class Diffusion:
     def predict(self, xt: Tensor, t: Time, context: Context = None) -> Tensor:
         """The denoiser's logits, over all K states."""
         times = send(t, xt.device) if isinstance(t, Tensor) else torch.full((), t, device=xt.device)
-        return self.pad(self.denoiser(xt, times if times.ndim else times.expand(len(xt)), **(context or {})), xt)
+        return self._pad(self.denoiser(xt, times if times.ndim else times.expand(len(xt)), **(context or {})), xt)
 
-    def pad(self, logits: Tensor, xt: Tensor) -> Tensor:
+    def _pad(self, logits: Tensor, xt: Tensor) -> Tensor:
         """Logits over all K states that give the mask no mass."""
         size, mask = self.corruption.num_states, self.corruption.mask if self.guard_mask else None
         if mask is not None and logits.shape == (*xt.shape, size - 1):

@@ -27,7 +27,6 @@ class Corruption(ABC):
     mask: int | None = None  # a state that data never holds
     shared = True  # every position follows the same chain
     _tabulated = True  # a jump costs a table, so positions with equal times should share one
-    _tile_hot_paths = True  # False if `_step` and `_kl` cut up their K-wide work themselves
 
     def __init__(self, num_states: int, num_steps: int) -> None:
         self.num_states = checks.integer("num_states", num_states, 2)
@@ -202,7 +201,8 @@ class Corruption(ABC):
         return tiles.times(s, t, x, self.num_steps)
 
     def _map(self, work: Callable[..., Any], s: Time, t: Time, x: Tensor, *more: Tensor, hot: bool = False) -> Any:
-        width = 1 if hot and not self._tile_hot_paths else self.num_states
+        # Without tables, `_step` and `_kl` are closed forms that cut up their K-wide work themselves.
+        width = 1 if hot and not self._tabulated else self.num_states
         return tiles.apply(work, *self._times(s, t, x), (x, *more), width, self._tabulated)
 
     def _final(self, work: Callable[..., Tensor], states: Tensor) -> Tensor:

@@ -22,7 +22,6 @@ class Resampling(Corruption):
 
     grid = "ends"
     _tabulated = False
-    _tile_hot_paths = False
 
     def __init__(self, prior: Any, betas: Any = None, *, steps: int | None = None) -> None:
         self._prior = checks.distributions("prior", prior)
