@@ -24,5 +24,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/test.done: requirements.txt pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -e ".[test,transformers]"
+	$(BIN)/python -m pip install -e ".[test,metrics]"
 	touch $@

@@ -5,27 +5,42 @@ from typing import Annotated
 
 import typer
 
-from .comparison import Playground
-from .page import build, launch
+TABLE_BYTES = 320 << 20  # a comparison needs far fewer of the library's tables than training does
 
 
 def serve(
+    model: Annotated[
+        list[str] | None, typer.Option(help="Open this folder or Hub id, beside the bundled models. May be repeated.")
+    ] = None,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
     host: Annotated[
         str, typer.Option(envvar="GRADIO_SERVER_NAME", help="0.0.0.0 lets other machines in.")
     ] = "127.0.0.1",
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="Default: the first free one from 7860.")] = None,
     browser: Annotated[bool | None, typer.Option(help="Open the page in a browser. Default: from a terminal.")] = None,
+    zero_gpu: Annotated[bool, typer.Option("--zero-gpu", hidden=True)] = False,
 ) -> None:
     """Compare uniform, absorbing and Gaussian corruption, forward and backward, on a picture and a sentence."""
+    from d3pm.corruptions.products import TABLES
+
+    from .jobs import Worker
+    from .page import launch
+    from .playground import Playground
+
+    TABLES.resize(TABLE_BYTES)
     try:
-        demo = build(Playground(device))
-        launch(demo, server_name=host, server_port=port, inbrowser=sys.stdout.isatty() if browser is None else browser)
+        playground, elsewhere = Playground("cpu" if zero_gpu else device, model or ()), None
+        if zero_gpu:
+            from .zero import borrowed
+
+            elsewhere = borrowed(playground, Playground("cpu", model or ()))
+        opens = sys.stdout.isatty() if browser is None else browser
+        launch(Worker(playground, elsewhere), server_name=host, server_port=port, inbrowser=opens)
     except (ValueError, OSError) as error:
         sys.exit(f"Error: {error}")
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     cli = typer.Typer(add_completion=False)
     cli.command()(serve)
-    cli()
+    cli(arguments)

@@ -1,21 +1,24 @@
-"""Transition matrices as 8-bit colour levels, and their exact entries on request."""
+"""Transition matrices as 8-bit colour levels."""
 
 import base64
 import math
+import threading
 import zlib
-from functools import lru_cache
 from typing import Any
 
 import torch
+from cachetools import LRUCache, cached
 from torch import Tensor
 
 import d3pm
 
-from .comparison import COLUMNS, Playground, whole
+from .media import Medium
 
 FAINTEST = 1e-7  # smaller probabilities share the lowest colour; only 0 itself is black
 GAIN = 8  # a change of 1/GAIN in log probability is about the least that shows next to 1/K
 LINEAR = 0.25  # this share of the scale is linear, so that 0.3 and 0.9 differ too
+WHOLE = {"picture": 257, "text": 64}  # the most states that are all shown
+OWN = 32  # beyond, so many of the input's own are, each with a neighbour
 
 
 def levels(probabilities: Tensor, size: int) -> Tensor:
@@ -30,27 +33,30 @@ def levels(probabilities: Tensor, size: int) -> Tensor:
 
 
 def ticks(size: int) -> dict[str, list[Any]]:
-    marks = {f"{n}/{size}": n / size for n in (0.5, 1, 2)} | {"1e-7": FAINTEST, "0.5": 0.5, "1": 1.0}
+    marks = {f"{n}/{size}": n / size for n in (0.5, 1, 2) if n / size < 0.4} | {"1e-7": FAINTEST, "0.5": 0.5, "1": 1.0}
     return {"tickvals": levels(torch.tensor(list(marks.values())), size).tolist(), "ticktext": list(marks)}
 
 
-def matrix(p: d3pm.Corruption, kind: str, t: int) -> Tensor:
-    """Qbar_t, or Q_t. Both are the identity at t = 0."""
-    return p.matrix(max(t - 1, 0) if kind == "step" else 0, t)
-
-
-@lru_cache(maxsize=4096)
-def packed(p: d3pm.Corruption, kind: str, t: int) -> str:
-    return base64.b64encode(zlib.compress(levels(matrix(p, kind, t), p.num_states).numpy().tobytes(), 3)).decode()
-
-
-def entry(playground: Playground, cell: Any) -> float | None:
-    """The exact value under the pointer, or None for a request that names no cell."""
-    try:
-        if cell["column"] not in COLUMNS or cell["kind"] not in ("step", "cumulative"):
-            return None
-        p = playground.corruption(cell["medium"], cell["column"])
-        source, target = (whole("A state", cell[key], 0, p.num_states - 1) for key in ("from", "to"))
-        return float(matrix(p, cell["kind"], whole("The time", cell["t"], 0, p.num_steps))[source, target])
-    except (KeyError, TypeError, ValueError):
+def shown(medium: Medium, p: d3pm.Corruption, clean: Tensor) -> tuple[int, ...] | None:
+    """The states of a large vocabulary to show, or None for all."""
+    if p.num_states <= WHOLE[medium.role]:
         return None
+    own = list(dict.fromkeys(clean.flatten().tolist()))[:OWN]
+    states = [state for pair in zip(own, medium.near(own), strict=True) for state in pair]
+    sink = [int(p.prior.argmax())] if p.prior.max() > 2 * p.prior.min() else []
+    return tuple(dict.fromkeys(states + sink))
+
+
+def matrix(p: d3pm.Corruption, kind: str, t: int, states: tuple[int, ...] | None = None) -> Tensor:
+    """Qbar_t, or Q_t, between `states`. Both are the identity at t = 0."""
+    s = max(t - 1, 0) if kind == "step" else 0
+    return p.matrix(s, t) if states is None else p.transition(torch.tensor(states), s, t)[:, states]
+
+
+def encoded(probabilities: Tensor, size: int) -> str:
+    return base64.b64encode(zlib.compress(levels(probabilities, size).numpy().tobytes(), 3)).decode()
+
+
+@cached(LRUCache(24 << 20, getsizeof=lambda text: len(text) + 8192), lock=threading.Lock())
+def packed(p: d3pm.Corruption, kind: str, t: int, states: tuple[int, ...] | None) -> str:
+    return encoded(matrix(p, kind, t, states), p.num_states)

@@ -1,81 +1,57 @@
-"""A comparison as the viewer reads it: JSON lines, a header and then one for each moment.
+"""A comparison as the viewer reads it: a header, and then a message for each moment."""
 
-The text only ever grows, so Gradio sends just the new part, and a skipped update loses nothing.
-"""
-
-import base64
-import json
-import time
-import uuid
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
-from torch import Tensor
+import numpy as np
 
-import d3pm
-from d3pm.codecs.text import MASK
-
-from . import heatmaps
-from .comparison import COLUMNS, Comparison, Moment
-
-CHUNK_SECONDS = 0.15
+from . import columns, heatmaps
+from .comparison import Comparison, Moment, Place
+from .playground import Playground
+from .requests import Compare
 
 
-def chunks(comparison: Comparison) -> Iterator[str]:
-    """All that is ready so far, several times a second."""
-    text, sent = _line(_header(comparison)), time.monotonic()
+def compare(playground: Playground, request: Compare) -> Iterator[dict[str, Any]]:
+    comparison = Comparison(playground, request)
+    shown = {at: heatmaps.shown(panel.medium, panel.p, panel.clean) for at, panel in comparison.panels.items()}
+    numbers, roles = range(len(request.columns)), comparison.media
+    yield {
+        "clock": comparison.clock,
+        "note": comparison.note,
+        "columns": [{role: _header(comparison, (i, role), shown.get((i, role))) for role in roles} for i in numbers],
+    }
     for moment in comparison.moments():
-        text += _line(_moment(comparison, moment))
-        if time.monotonic() - sent > CHUNK_SECONDS:
-            yield text
-            sent = time.monotonic()
-    yield text
+        panels = {at: _panel(comparison, moment, at, shown[at]) for at in moment.x}
+        yield {"columns": [{role: panels.get((i, role)) for role in roles} for i in numbers]}
 
 
-def _line(message: dict[str, Any]) -> str:
-    return json.dumps(message, separators=(",", ":")) + "\n"
-
-
-def _header(comparison: Comparison) -> dict[str, Any]:
-    playground = comparison.playground
-
-    def panel(column: str, medium: str) -> dict[str, Any]:
-        p = playground.corruption(medium, column)
-        return {
-            "corruption": COLUMNS[column][medium],
-            "states": p.num_states,
-            "ticks": heatmaps.ticks(p.num_states),
-            "information": _information(playground.models[medium], p),
-        }
-
+def _header(comparison: Comparison, at: Place, shown: tuple[int, ...] | None) -> dict[str, Any]:
+    if at in comparison.reasons:
+        return {"reason": comparison.reasons[at]}
+    panel = comparison.panels[at]
+    states, (times, left) = shown or range(panel.p.num_states), columns.information(panel.medium, panel.p)
+    labelled = shown or at[1] == "text" or len(states) <= 16
     return {
-        "run": uuid.uuid4().hex,
-        "times": comparison.times,
-        "T": playground.num_steps,
-        "shape": playground.models["picture"].shape[:2],
-        "symbols": playground.characters.alphabet + MASK,
-        "columns": [{"name": c, **{m: panel(c, m) for m in playground.models}} for c in comparison.columns],
+        "corruption": panel.name,
+        "T": panel.p.num_steps,
+        "times": panel.times,
+        "left": np.interp(panel.times, times, left).round(4).tolist(),
+        "information": {"x": times.tolist(), "y": left.round(4).tolist()},
+        "states": list(states),
+        "partial": shown is not None,
+        "labels": [panel.medium.label(state) for state in states] if labelled else None,
+        "ticks": heatmaps.ticks(panel.p.num_states),
     }
 
 
-@lru_cache(maxsize=16)
-def _information(model: d3pm.Model, p: d3pm.Corruption) -> dict[str, list[float]]:
-    times, left = d3pm.schedules.information_curve(p, model.marginal)
-    return {"x": times.tolist(), "y": left.round(4).tolist()}
-
-
-def _moment(comparison: Comparison, moment: Moment) -> dict[str, Any]:
-    def pack(medium: str, x: Tensor) -> str:
-        return (
-            comparison.plain(medium, x) if medium == "text" else base64.b64encode(x.byte().cpu().numpy().data).decode()
-        )
-
-    def panel(i: int, column: str, medium: str) -> dict[str, str]:
-        state = {"x": pack(medium, moment.x[medium][i])}
-        if moment.guess:  # the way back has the same times, and so the same matrices
-            return state | {"guess": pack(medium, moment.guess[medium][i])}
-        p = comparison.playground.corruption(medium, column)
-        return state | {kind: heatmaps.packed(p, kind, moment.t) for kind in ("cumulative", "step")}
-
-    return {"t": moment.t, "columns": [{m: panel(i, c, m) for m in moment.x} for i, c in enumerate(comparison.columns)]}
+def _panel(comparison: Comparison, moment: Moment, at: Place, shown: tuple[int, ...] | None) -> dict[str, Any]:
+    panel = comparison.panels[at]
+    state = {"x": panel.medium.pack(moment.x[at])}
+    if at not in moment.frames:  # the way back has the same times, and so the same matrices
+        t = panel.times[moment.tick]
+        return state | {kind: heatmaps.packed(panel.p, kind, t, shown) for kind in ("cumulative", "step")}
+    frame = moment.frames[at]
+    state["guess"] = panel.medium.pack(frame.guess[0])
+    if at[1] == "text" and frame.confidence is not None:
+        state["confidence"] = [round(chance, 2) for chance in frame.confidence[0].tolist()]
+    return state

@@ -8,8 +8,10 @@ from PIL import Image, ImageDraw
 from playwright.sync_api import sync_playwright
 
 import d3pm
-from app.comparison import Playground
-from app.page import build, launch
+from app.jobs import Worker
+from app.page import launch
+from app.playground import Playground
+from d3pm import grids
 from train import evaluation
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -27,14 +29,22 @@ def samples(model: d3pm.Model) -> None:
     sheet.save(DOCS / "samples.png", optimize=True)
 
 
+def photographs(model: d3pm.Model) -> None:
+    """A column for each class, and a row for each corruption."""
+    rows = [
+        model.sample(len(model.classes), name, labels=model.classes, guidance=2, seed=0) for name in model.corruptions
+    ]
+    grids.grid(model.codec, torch.cat(rows), len(model.classes)).save(DOCS / "cifar10.png", optimize=True)  # type: ignore[arg-type]
+
+
 def screenshot(playground: Playground) -> None:
-    demo = build(playground)
-    launch(demo, server_name="127.0.0.1", prevent_thread_lock=True, quiet=True)
+    demo = launch(Worker(playground), server_name="127.0.0.1", prevent_thread_lock=True, quiet=True)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         page.goto(demo.local_url)
-        page.locator(".heat .plot[data-shown]").nth(2).wait_for()
+        page.locator("#compare[aria-busy=false]").wait_for()
+        page.wait_for_timeout(1000)  # the heatmaps catch up
         page.screenshot(path=DOCS / "page.png")
     demo.close()
 
@@ -42,5 +52,6 @@ def screenshot(playground: Playground) -> None:
 if __name__ == "__main__":
     torch.set_flush_denormal(True)
     playground = Playground("cpu")
-    samples(playground.models["picture"])
+    samples(playground.picture("fashion-mnist").model)
+    photographs(playground.picture("cifar10").model)
     screenshot(playground)

@@ -24,8 +24,9 @@ from .corruptions import (
 )
 from .diffusion import Diffusion
 from .draws import Streams
+from .loading import load
 from .masked_lm import MaskedLM
-from .model import Model, load
+from .model import Model
 from .sampling import Frame, Sampler
 
 __all__ = [

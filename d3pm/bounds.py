@@ -1,7 +1,7 @@
 """The variational bound of equation 1, with its three terms and a standard error."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,6 +25,7 @@ class Bound:
     diffusion: float
     reconstruction: float
     stderr: float  # over the data and the draws; for a single datum, over the draws
+    each: Tensor = field(repr=False, compare=False)  # (B,): the bits of each whole datum
 
     def __float__(self) -> float:
         return self.total
@@ -57,9 +58,12 @@ def estimate(
     grid = torch.tensor(times[::-1])
     ends, weights = _chosen_steps(p, grid, len(data), draws, streams)
     parts = []
-    for rows in torch.arange(len(data)).split(checks.integer("batch_size", batch_size, 1)):
-        x, inside = x0[data[rows]], valid[data[rows]]
-        given = {name: value[data[rows]] for name, value in context.items()}
+    sizes = valid.reshape(len(x0), -1).sum(1).cpu()[data]
+    order = sizes.argsort(stable=True) if diffusion.ragged else torch.arange(len(data))
+    for rows in order.split(checks.integer("batch_size", batch_size, 1)):
+        cut = (data[rows], slice(int(sizes[rows].max()))) if diffusion.ragged else (data[rows],)
+        x, inside = x0[cut], valid[cut]
+        given = {name: value[cut[: value.ndim]] for name, value in context.items()}
         terms = [p.prior_kl(x)]
         for end in ends[rows].T:
             s, t = grid[end - 1], grid[end]
@@ -68,14 +72,13 @@ def estimate(
             terms.append(p.kl(diffusion.joint(logits, xt, t), x, xt, s, t))
         sums = [term.masked_fill(~inside, 0).reshape(len(x), -1).sum(1) for term in terms]
         parts.append(torch.stack(sums, 1).cpu().double())
-    bits = torch.cat(parts) / math.log(2)
+    bits = torch.cat(parts)[order.argsort()] / math.log(2)
     prior, last, middle = bits[:, 0], bits[:, 1], (bits[:, 2:] * weights).sum(1)
-    sizes = valid.reshape(len(x0), -1).sum(1).cpu()[data].double()
     each = prior + middle + last
     total = each.sum() / sizes.sum()
-    stderr = (each - total * sizes).std() / sizes.mean() / math.sqrt(len(data)) if total.isfinite() else 0
-    means = (float(term.sum() / sizes.sum()) for term in (prior, middle, last))
-    return Bound(float(total), *means, stderr=float(stderr))  # type: ignore[misc]
+    stderr = (each - total * sizes).std() / sizes.double().mean() / math.sqrt(len(data)) if total.isfinite() else 0
+    first, second, third = (float(term.sum() / sizes.sum()) for term in (prior, middle, last))
+    return Bound(float(total), first, second, third, float(stderr), each.view(len(x0), -1).mean(1))
 
 
 def _chosen_steps(p: Corruption, grid: Tensor, count: int, draws: int, streams: Streams) -> tuple[Tensor, Tensor]:

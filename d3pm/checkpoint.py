@@ -1,102 +1,89 @@
-"""The checkpoint folder: config.json, model.safetensors and a model card. Nothing in it is ever unpickled."""
+"""The checkpoint folder: config.json, model.safetensors and any tokenizer. Nothing in it is ever unpickled."""
 
 import json
 import os
-import tempfile
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
 
 import safetensors.torch
 from pydantic import TypeAdapter, ValidationError
 from safetensors import SafetensorError
 from torch import Tensor
 
-from .codecs import Codec
+from .codecs import PieceCodec
+from .config import Config
 
 FORMAT_VERSION = 1
 BUNDLED = Path(__file__).parent / "checkpoints"
-CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
-
-
-@dataclass(frozen=True)
-class Config:
-    codec: Codec
-    network: dict[str, int | list[int]] = field(default_factory=dict)  # the network's keyword arguments
-    classes: tuple[str, ...] = ()
-    steps: int = 1000  # T of the named corruptions
-    training: dict[str, Any] = field(default_factory=dict)  # how the weights were made; for people to read
-    format_version: Literal[1] = 1
+CONFIG, WEIGHTS, TOKENIZER = "config.json", "model.safetensors", "tokenizer.model"
+MAX_BYTES = 16 << 20  # of the config, and of the tokenizer
+PARTIAL = ".partial"  # the ending of a file that is still being written
 
 
 def bundled() -> list[str]:
     return sorted(path.parent.name for path in BUNDLED.glob(f"*/{CONFIG}"))
 
 
-def locate(source: str | os.PathLike[str]) -> Path:
-    """The folder of a bundled name, a path or a Hub id, tried in that order."""
-    if isinstance(source, str) and source in bundled():
-        return BUNDLED / source
-    if Path(source).expanduser().is_dir():
-        return Path(source).expanduser()
-    if not isinstance(source, str) or source.count("/") != 1 or source.startswith((".", "/", "~")):
-        raise FileNotFoundError(f"{source} is not a folder, a Hub id or a bundled model ({', '.join(bundled())})")
-    from huggingface_hub import errors, hf_hub_download  # slow to import
-
+def read_config(folder: Path, fetch: Callable[[str], object] = str) -> Config:
+    """`fetch` is told the name of any other file that is needed."""
+    if not (folder / CONFIG).is_file():
+        raise FileNotFoundError(f"{folder} is not a checkpoint: it has no {CONFIG}")
     try:
-        folder = Path(hf_hub_download(source, CONFIG)).parent
-        hf_hub_download(source, WEIGHTS, revision=folder.name)
-    except (errors.HfHubHTTPError, errors.EntryNotFoundError, errors.HFValidationError) as error:
-        reason = str(error).strip().splitlines()[0]
-        raise FileNotFoundError(f"{source} is not a folder, and the Hub did not supply it: {reason}") from None
-    return folder
-
-
-def read(folder: Path) -> tuple[Config, dict[str, Tensor]]:
-    try:
-        fields = json.loads((folder / CONFIG).read_bytes())
+        fields = json.loads(_small(folder / CONFIG))
         version = fields.get("format_version") if isinstance(fields, dict) else None
         if version != FORMAT_VERSION:
-            raise ValueError(f"its format version is {version}, and this release reads {FORMAT_VERSION}")
-        return TypeAdapter(Config).validate_python(fields), safetensors.torch.load((folder / WEIGHTS).read_bytes())
+            advice = ". Upgrade d3pm-playground" if isinstance(version, int) and version > FORMAT_VERSION else ""
+            raise ValueError(f"its format version is {version}, and this release reads {FORMAT_VERSION}{advice}")
+        if isinstance(fields.get("codec"), dict) and fields["codec"].get("kind") == "pieces":
+            fetch(TOKENIZER)
+            fields["codec"]["tokenizer"] = _small(folder / TOKENIZER)
+        return TypeAdapter(Config).validate_python(fields)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise ValueError(f"{folder / CONFIG}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
-    except (ValueError, SafetensorError) as error:
+        raise ValueError(f"{folder / CONFIG}: {explained(error)}") from None
+    except (ValueError, RecursionError, FileNotFoundError) as error:
         raise ValueError(f"{folder} is not a readable checkpoint: {error}") from None
 
 
+def explained(error: ValidationError) -> str:
+    first = error.errors()[0]
+    where = ".".join(map(str, first["loc"]))
+    return (f"{where}: " if where else "") + first["msg"].removeprefix("Value error, ")
+
+
+def _small(path: Path) -> bytes:
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError(f"{path.name} is larger than {MAX_BYTES >> 20} MB")
+    return path.read_bytes()
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    try:
+        return safetensors.torch.load(path.read_bytes())
+    except (SafetensorError, FileNotFoundError) as error:
+        raise ValueError(
+            f"{path.parent} is not a readable checkpoint: {path.name} is missing, cut short or damaged ({error})"
+        ) from None
+
+
 def write(folder: Path, config: Config, tensors: dict[str, Tensor]) -> None:
-    """Each file appears whole or not at all. A model card that is already there is left alone."""
     if (folder / CONFIG).exists() and b'"codec"' not in (folder / CONFIG).read_bytes():
         raise FileExistsError(f"{folder / CONFIG} belongs to something else. Save to another folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    files = {WEIGHTS: safetensors.torch.save(tensors), CONFIG: TypeAdapter(Config).dump_json(config, indent=2) + b"\n"}
-    if not (folder / CARD).exists():
-        files[CARD] = _card(config).encode()
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        for name, content in files.items():
-            Path(scratch, name).write_bytes(content)
-        for name in files:
-            Path(scratch, name).replace(folder / name)
+    if isinstance(config.codec, PieceCodec):
+        put(folder / TOKENIZER, config.codec.tokenizer)
+    put(folder / WEIGHTS, safetensors.torch.save({name: value.cpu().contiguous() for name, value in tensors.items()}))
+    write_config(folder, config)
 
 
-def _card(config: Config) -> str:
-    codec = config.codec
-    return f"""---
-library_name: d3pm-playground
-tags: [d3pm, discrete-diffusion]
----
+def write_config(folder: Path, config: Config) -> None:
+    put(folder / CONFIG, TypeAdapter(Config).dump_json(config, indent=2) + b"\n")
 
-# A discrete diffusion model
 
-One evidence-fed denoiser for every corruption (D3PM, Austin et al. 2021). Data: {codec.kind},
-shape {list(codec.shape)}, {codec.num_states} states. `config.json` says how it was trained.
-
-```python
-import d3pm
-
-model = d3pm.load("this folder, or its Hub id")
-model.decode(model.sample(1, seed=0)[0])
-```
-"""
+def put(path: Path, content: bytes) -> None:
+    """The file appears whole or not at all, even if the power fails."""
+    scratch = path.with_name(f".{path.name}{PARTIAL}")
+    with scratch.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    scratch.replace(path)

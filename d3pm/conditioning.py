@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import torch
@@ -14,7 +13,7 @@ from .codecs.text import PAD
 from .corruptions import Corruption
 from .corruptions.tiles import Time
 from .diffusion import Diffusion
-from .sampling import Chain, Frame
+from .sampling import Chain, Frame, lockstep
 
 if TYPE_CHECKING:
     from .model import Model
@@ -60,7 +59,9 @@ class Conditioned:
         def denoiser(xt: Tensor, t: Tensor, **context: Tensor) -> Tensor:
             return with_mask(self.network(self.network.observe(p, xt, t), **context), p)
 
-        return Diffusion(denoiser, p, ordered=self.model.codec.ordered, guard_mask=False)
+        return Diffusion(
+            denoiser, p, ordered=self.model.codec.ordered, guard_mask=False, ragged="valid" in self.context
+        )
 
     def observe(self, p: Corruption, xt: Tensor, t: Time) -> Tensor:
         return self.network.observe(p, xt, t, self._known)
@@ -78,21 +79,16 @@ class Conditioned:
         self._last = seen, logits.chunk(len(columns))
         return self._last[1]
 
-    @torch.no_grad()
-    def frames(self, chains: Sequence[Chain]) -> Iterator[list[Frame]]:
-        while not chains[0].done:
-            logits = self.logits([self.observe(chain.diffusion.corruption, chain.x, chain.t) for chain in chains])
-            yield [
-                self._padded(chain.advance(with_mask(each, chain.diffusion.corruption)))
-                for chain, each in zip(chains, logits, strict=True)
-            ]
-        yield [self._padded(chain.end()) for chain in chains]
+    def frames(self, chains: Sequence[Chain], times: Sequence[Sequence[int]] | None) -> Iterator[list[Frame]]:
+        def predict(moving: Sequence[Chain]) -> list[Tensor]:
+            logits = self.logits([self.observe(chain.diffusion.corruption, chain.x, chain.t) for chain in moving])
+            return [with_mask(each, chain.diffusion.corruption) for chain, each in zip(moving, logits, strict=True)]
+
+        return ([self._padded(frame) for frame in frames] for frames in lockstep(chains, predict, times))
 
     def _padded(self, frame: Frame) -> Frame:
         valid = self.context.get("valid")
-        return (
-            frame if valid is None else replace(frame, x=frame.x.where(valid, PAD), guess=frame.guess.where(valid, PAD))
-        )
+        return frame if valid is None else frame.map(lambda values: values.where(valid, PAD))
 
 
 def with_mask(logits: Tensor, p: Corruption) -> Tensor:

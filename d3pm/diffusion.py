@@ -36,6 +36,7 @@ class Diffusion:
     ordered: bool = False  # a frame's guess is the belief's mean, and not its mode
     local_times: bool = False  # the denoiser takes t of x's shape too, so it can be told that known positions are at 0
     guard_mask: bool = True  # False for a denoiser that knows best which states its data holds
+    ragged: bool = False  # the denoiser takes rows of any length, so the bound need not pay for their padding
 
     def __post_init__(self) -> None:
         if self.form not in ("joint", "mixture"):

@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import TYPE_CHECKING, Literal
 
 import torch
@@ -25,6 +25,12 @@ class Frame:
     t: int
     x: Tensor  # x_t
     guess: Tensor  # the model's guess of x_0 from it
+    confidence: Tensor | None = None  # for unordered states, the chance that the model gives its guess
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Frame":
+        return Frame(
+            self.t, change(self.x), change(self.guess), None if self.confidence is None else change(self.confidence)
+        )
 
 
 @dataclass(frozen=True)
@@ -63,8 +69,8 @@ class Sampler:
         # Reveal as many positions as chance did, but the surest ones.
         doubt = (-pick(belief.log_softmax(-1), x0)).masked_fill(~free | (x0 == xt), math.inf)
         rank = doubt.reshape(len(xt), -1).argsort(stable=True).argsort().view(xt.shape)
-        count = ((xs != xt) & free).reshape(len(xt), -1).sum(1)
-        return torch.where(rank < spread(count, xt), x0, xt)
+        revealed = ((xs != xt) & free).reshape(len(xt), -1).sum(1)
+        return torch.where(rank < spread(revealed, xt), x0, xt)
 
     def _shape(self, belief: Tensor) -> Tensor:
         """The belief's probabilities, after the ban, the temperature and top-p."""
@@ -126,7 +132,7 @@ class Chain:
         """Given the logits for the present state, return its frame and take one step."""
         p, x, t = self.diffusion.corruption, self._noisy, self.t
         logits = self.diffusion.joint(logits, x, t)
-        frame = Frame(t, self.x, torch.where(self.free, self._guess(logits), self.x) if self._guesses else self.x)
+        frame = self._frame(logits) if self._guesses else Frame(t, self.x, self.x)
         s, undo = self._plan.popleft()
         moved = self._sampler.step(p, logits, x, s, t, self.free, self._streams)
         if undo:
@@ -137,16 +143,36 @@ class Chain:
     def end(self) -> Frame:
         return Frame(self.t, self.x, self.x)
 
-    @torch.no_grad()
-    def frames(self, predict: Callable[[], Tensor]) -> Iterator[Frame]:
-        while not self.done:
-            yield self.advance(predict())
-        yield self.end()
-
-    def _guess(self, logits: Tensor) -> Tensor:
-        belief = log_belief(self.diffusion.corruption, logits, self._noisy, self.t)
+    def _frame(self, logits: Tensor) -> Frame:
+        belief = log_belief(self.diffusion.corruption, logits, self._noisy, self.t).softmax(-1)
         if not self.diffusion.ordered:
-            return belief.argmax(-1)
+            chance, mode = belief.max(-1)
+            return Frame(self.t, self.x, mode.where(self.free, self.x), chance.where(self.free, 1))
         levels = torch.arange(belief.shape[-1], dtype=belief.dtype, device=belief.device)
         with torch.autocast(belief.device.type, enabled=False):
-            return (belief.softmax(-1) @ levels).round().long()
+            return Frame(self.t, self.x, (belief @ levels).round().long().where(self.free, self.x))
+
+    def frames(self, predict: Callable[[], Tensor]) -> Iterator[Frame]:
+        return (frames[0] for frames in lockstep([self], lambda _: [predict()]))
+
+
+@torch.no_grad()
+def lockstep(
+    chains: Sequence[Chain],
+    predict: Callable[[Sequence[Chain]], Sequence[Tensor]],
+    times: Sequence[Sequence[int]] | None = None,
+) -> Iterator[list[Frame]]:
+    """A frame of every chain at each tick, with one call of `predict` for all that move.
+
+    `times` gives each chain's time at each tick. Where one repeats, that chain waits.
+    """
+    frames = [chain.end() for chain in chains]
+    for tick in count() if times is None else range(len(times[0])):
+        due = [i for i in range(len(chains)) if times is None or not tick or times[i][tick] != times[i][tick - 1]]
+        moving = [i for i in due if not chains[i].done]
+        logits = dict(zip(moving, predict([chains[i] for i in moving]) if moving else (), strict=True))
+        for i in due:
+            frames[i] = chains[i].advance(logits[i]) if i in logits else chains[i].end()
+        yield list(frames)
+        if times is None and not moving:
+            return

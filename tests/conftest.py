@@ -4,8 +4,8 @@ import pytest
 import torch
 
 import d3pm
-from d3pm.checkpoint import Config
 from d3pm.codecs import CharacterCodec, ImageCodec
+from d3pm.config import Config
 
 
 @pytest.fixture(autouse=True)

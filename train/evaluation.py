@@ -1,12 +1,16 @@
 """Bounds under a model's own corruptions, and under others that test how well an image model generalises."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
 import d3pm
+from d3pm.config import Figure
+
+LOGITS = 1 << 25  # in a batch that is scored or sampled on the CPU
 
 
 def _salt_and_pepper(size: int) -> d3pm.Corruption:
@@ -38,6 +42,40 @@ def corruption(model: d3pm.Model, name: str) -> d3pm.Corruption:
     return others[name](model.num_states) if name in others else model.corruption(name)
 
 
-def bounds(model: d3pm.Model, x: Tensor, names: Sequence[str], **options: Any) -> Iterator[tuple[str, d3pm.Bound]]:
-    for name, p in [(name, corruption(model, name)) for name in names]:
-        yield name, model.bits_per_dim(x, p, **options)
+def batch_size(model: d3pm.Model) -> int:
+    """As many data as keep the logits to a size that suits the device."""
+    room = LOGITS * (1 if model.device.type == "cpu" else 8)
+    return max(1, min(room >> 20, room // (math.prod(model.shape) * model.num_states)))
+
+
+def measure(model: d3pm.Model, x: Tensor, name: str, data: str, split: str, **options: Any) -> tuple[Figure, str]:
+    """The bound under the named corruption, and a line that reports it. Takes the options of `bits_per_dim`."""
+    p = corruption(model, name)
+    bound = model.bits_per_dim(x, p, batch_size=batch_size(model), **options)
+    line, perplexity = f"{name:16}{bound}", None
+    if "lengths" in model.data:
+        sentences = [model.decode(row) for row in x]
+        bits = bound.each + length_bits(model, x)
+        a_word, error = _ratio(bits, [len(sentence.split()) + 1 for sentence in sentences])
+        a_character, spread = _ratio(bits, [len(sentence) + 1 for sentence in sentences])
+        perplexity = 2 ** min(a_word, 1000)
+        line += (
+            f"\n{'':16}with each line's end: {a_character:.3f} ± {spread:.3f} bits a character, "
+            f"perplexity {perplexity:,.1f} ± {perplexity * error * math.log(2):,.1f} a word"
+        )
+    steps = min(options.get("steps") or p.num_steps, p.num_steps)
+    return Figure(name, steps, data, split, len(x), bound.total, bound.stderr, perplexity), line
+
+
+def length_bits(model: d3pm.Model, x: Tensor) -> Tensor:
+    """What each row's length costs under the training set's histogram, with one added to every count."""
+    counts = model.data["lengths"][1:].double() + 1
+    return -(counts / counts.sum()).log2()[(x >= 0).sum(1) - 1]
+
+
+def _ratio(bits: Tensor, counts: list[int]) -> tuple[float, float]:
+    """All the bits over all the counts, and its standard error."""
+    sizes = bits.new_tensor(counts)
+    ratio = bits.sum() / sizes.sum()
+    spread = (bits - ratio * sizes).std() if len(bits) > 1 else math.nan
+    return float(ratio), float(spread / sizes.mean() / math.sqrt(len(bits)))

@@ -1,136 +1,120 @@
-"""The one training loop, for pictures and text."""
+"""The one training loop, for pictures, text and arrays, on one process or many."""
 
+import math
 import random
+import signal
 import time
-from collections.abc import Callable
-from dataclasses import asdict, replace
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 
+import numpy as np
 import torch
-from torch import Tensor
+from accelerate import Accelerator
 from tqdm import tqdm
 
-import d3pm
-from d3pm import losses
-from d3pm.checkpoint import Config
+from .data import Data
+from .data.batches import Batches
+from .objective import Objective
+from .recipe import Recipe
+from .state import State
 
-from . import data as datasets
-from .muon import optimisers
-from .noise import Noises, clean_regions
-from .recipes import Recipe
-
-SAVE_SECONDS = 300
-WARM_UP_STEPS = 50
-DECAY_SHARE = 0.7  # of the budget, over which the learning rate falls to zero
+DECAY_SHARE = 0.7  # of the budget, over which a linear rate falls to zero
 
 
-def new_model(recipe: Recipe, data: datasets.Data) -> d3pm.Model:
-    return d3pm.Model(Config(data.codec, recipe.network, data.classes), datasets.statistics(data))
+def fit(
+    state: State,
+    recipe: Recipe,
+    data: Data,
+    accelerator: Accelerator,
+    *,
+    log: Callable[[dict[str, float]], None],
+    save: Callable[[], None],
+    every: float,
+    seed: int = 0,
+    compiled: bool = False,
+) -> None:
+    """Train until the budget is spent. The main process calls `save` `every` so many seconds, and when it stops."""
+    network, device, progress = state.model.network.train(), state.model.device, state.progress
+    rank, processes = accelerator.process_index, accelerator.num_processes
+    objective = accelerator.prepare(Objective(state.model, recipe, compiled))
+    positions = max(1, recipe.positions // (processes * recipe.accumulate))
+    batches = Batches(data, positions, seed, (progress.pool, progress.index))
+    has_bfloat16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    mixed = has_bfloat16 if recipe.precision == "auto" else recipe.precision == "bfloat16"
+    saved, smooth, start = progress.seconds, math.nan, time.monotonic() - progress.seconds
+    layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+    bar = tqdm(total=1, initial=min(1, spent(state, recipe)), bar_format=layout, mininterval=1, disable=rank > 0)
+    with bar, _deferred_signals() as signals:
+        while not progress.finished:
+            # A step's random numbers depend on its number alone, so there is no generator to save.
+            seed_everything(seed, progress.step + 1, rank)
+            loss, examples = torch.zeros((), device=device), 0
+            for left in reversed(range(recipe.accumulate)):
+                x, labels = batches.take(rank, processes)
+                with accelerator.no_sync(objective) if left else nullcontext():
+                    with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
+                        part = objective(x.to(device), labels) / recipe.accumulate
+                    part.backward()
+                loss, examples = loss + part.detach().float(), examples + len(x)
+            norm = torch.nn.utils.clip_grad_norm_(network.parameters(), recipe.clip)
+            # All processes must agree on when to stop, so they pool their clocks and signals along with the loss.
+            news = torch.cat([loss[None], loss.new_tensor([examples, time.monotonic() - start, len(signals)])])
+            mean, rows, seconds, stopping = (accelerator.reduce(news, "sum") / processes).tolist()
+            if not math.isfinite(mean + float(norm)):
+                raise FloatingPointError(
+                    f"the loss or its gradient is not finite at step {progress.step + 1}. The last save is kept."
+                )
+            share = rate(state, recipe)
+            state.step(share)
+            progress.examples, progress.seconds = progress.examples + round(rows * processes), seconds
+            progress.pool, progress.index, progress.finished = batches.pool, batches.index, spent(state, recipe) >= 1
+            smooth = mean if math.isnan(smooth) else smooth + (mean - smooth) / min(progress.step, 200)
+            bar.set_postfix(step=progress.step, loss=f"{smooth:.4f}", refresh=False)
+            bar.update(min(1, spent(state, recipe)) - bar.n)
+            if rank == 0:
+                log({"loss": mean, "gradient norm": float(norm), "learning rate": share * recipe.lr})
+                if stopping or progress.finished or seconds - saved >= every:
+                    save()
+                    saved = time.monotonic() - start
+            if stopping and not progress.finished:
+                raise KeyboardInterrupt
 
 
-def adapted(model: d3pm.Model, data: datasets.Data) -> d3pm.Model:
-    """A trained model, ready for new data: it takes on their lengths and classes. A new class starts as no class."""
-    classes = data.classes or model.classes
-    lengths = {"lengths": datasets.statistics(data)["lengths"]} if "lengths" in model.data else {}
-    fresh = d3pm.Model(replace(model.config, classes=classes), model.data | lengths)
-    weights = model.network.state_dict()
-    rows = [0, *(model.classes.index(name) + 1 if name in model.classes else 0 for name in classes)]
-    fresh.network.load_state_dict(weights | {"classes.weight": weights["classes.weight"][rows]})
-    return fresh
+def spent(state: State, recipe: Recipe) -> float:
+    return max(
+        state.progress.step / (recipe.steps or math.inf), state.progress.seconds / 60 / (recipe.minutes or math.inf)
+    )
 
 
-def seed_everything(seed: int) -> None:
+def rate(state: State, recipe: Recipe) -> float:
+    """The next step's share of the peak learning rate."""
+    rise = (state.progress.step + 1) / recipe.warm_up
+    fall = {"linear": (1 - spent(state, recipe)) / DECAY_SHARE, "inverse-sqrt": rise**-0.5, "none": 1}[recipe.decay]
+    return min(rise, 1, fall)
+
+
+def seed_everything(*numbers: int) -> None:
+    seed = int(np.random.SeedSequence(numbers).generate_state(1, np.uint64)[0])
     random.seed(seed)
     torch.manual_seed(seed)
 
 
-def fit(
-    model: d3pm.Model,
-    recipe: Recipe,
-    data: datasets.Data,
-    out: Path,
-    *,
-    minutes: float = float("inf"),
-    steps: float = float("inf"),
-    compiled: bool = False,
-) -> None:
-    """Train until either budget is spent, saving to `out` every few minutes, at the end, and on Ctrl-C."""
-    objective = Objective(model, recipe, compiled)
-    optimiser = optimisers(model.network, recipe.lr, recipe.weight_decay)
-    rates = [(group, group["lr"]) for each in optimiser for group in each.param_groups]
-    earlier = model.config.training.get("runs", [])
-    step = examples = 0
-    start = saved = time.monotonic()
+@contextmanager
+def _deferred_signals() -> Iterator[list[int]]:
+    """Ctrl-C or a scheduler's SIGTERM lets the step finish. The third ends the process at once.
 
-    def save() -> None:
-        spent = round((time.monotonic() - start) / 60, 1)
-        run = {"recipe": asdict(recipe), "steps": step, "examples": examples, "minutes": spent}
-        model.config = replace(model.config, training={"runs": [*earlier, run | {"device": model.device.type}]})
-        model.save(out)
+    Not the second, since a launcher repeats the one that the terminal has already sent.
+    """
+    caught: list[int] = []
 
-    bar = tqdm(total=100, unit="%", bar_format="{l_bar}{bar}| {elapsed}<{remaining}{postfix}", mininterval=10)
-    smooth = 0.0
+    def note(number: int, _: object) -> None:
+        caught.append(number)
+        if len(caught) > 2:
+            raise KeyboardInterrupt
+
+    before = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        for x, labels in datasets.batches(data, recipe.positions):
-            progress = max(step / steps, (time.monotonic() - start) / 60 / minutes)
-            if progress >= 1:
-                break
-            for group, lr in rates:
-                group["lr"] = lr * min((step + 1) / WARM_UP_STEPS, 1, (1 - progress) / DECAY_SHARE)
-            with torch.autocast(model.device.type, torch.bfloat16, enabled=model.device.type == "cuda"):
-                loss = objective(x.to(model.device), labels)
-            model.network.zero_grad()
-            loss.backward()
-            if not torch.nn.utils.clip_grad_norm_(model.network.parameters(), 1.0).isfinite():
-                raise FloatingPointError(f"the gradient is not finite at step {step}; {out} keeps its last save")
-            for each in optimiser:
-                each.step()
-            step, examples = step + 1, examples + len(x)
-            smooth += (loss.item() - smooth) / min(step, 200)
-            bar.set_postfix(step=step, loss=f"{smooth:.4f}", refresh=False)
-            bar.update(100 * progress - bar.n)
-            if time.monotonic() - saved > SAVE_SECONDS:
-                save()
-                saved = time.monotonic()
-    except KeyboardInterrupt:
-        save()
-        raise
+        yield caught
     finally:
-        bar.close()
-    save()
-
-
-class Objective:
-    """The loss on one batch, in nats a position."""
-
-    def __init__(self, model: d3pm.Model, recipe: Recipe, compiled: bool) -> None:
-        self.model, self.network, self.recipe = model, model.network, recipe
-        self.noises = Noises(model, recipe)
-        self.score: Callable[..., Tensor] = torch.compile(self._score) if compiled else self._score
-
-    def __call__(self, x: Tensor, labels: Tensor | None) -> Tensor:
-        valid, x0 = x >= 0, x.clamp_min(0)
-        if labels is not None:
-            labels = labels.masked_fill(torch.rand(len(x)) < self.recipe.unlabelled_share, -1).to(x.device)
-        if self.recipe.loss == "hybrid":
-            p = self.model.corruption(self.noises.names(1)[0])
-            diffusion = d3pm.Diffusion(lambda xt, t: self.network(self.network.observe(p, xt, t), labels, valid), p)
-            return diffusion.loss(x0, self.recipe.ce_weight, valid=valid)
-
-        known = clean_regions(x0, self.recipe.clean_share)
-        seen, log_evidence, lost = [], [], []
-        groups = x0.chunk(self.recipe.groups)
-        for name, part, clean in zip(
-            self.noises.names(len(groups)), groups, known.chunk(self.recipe.groups), strict=True
-        ):
-            noise = self.noises.draw(name, len(part))
-            xt = noise.corruption.corrupt(part, noise.t)
-            seen.append(self.network.observe(noise.corruption, part.where(clean, xt), noise.t, clean))
-            log_evidence.append(noise.corruption.log_evidence(xt, noise.t)[..., : self.model.num_states])
-            lost.append(noise.lost)
-        weight = (torch.cat(lost) + 0.02).pow(-self.recipe.tilt).view(-1, *[1] * (x.ndim - 1)).to(x.device)
-        nats = self.score(torch.cat(seen), torch.cat(log_evidence), x0, labels, valid)
-        return losses.average(nats * weight * ~known, valid)
-
-    def _score(self, seen: Tensor, log_evidence: Tensor, x0: Tensor, labels: Tensor | None, valid: Tensor) -> Tensor:
-        return losses.belief_cross_entropy(self.network(seen, labels, valid), log_evidence, x0)
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -2,13 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from .recipe import Recipe
+
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, weights: Iterable[Tensor], lr: float, weight_decay: float, momentum: float = 0.95) -> None:
+    def __init__(
+        self, weights: Iterable[dict[str, Any]], lr: float, weight_decay: float, momentum: float = 0.95
+    ) -> None:
         super().__init__(weights, {"lr": lr, "weight_decay": weight_decay, "momentum": momentum})
 
     @torch.no_grad()
@@ -38,14 +43,30 @@ def orthogonal(x: Tensor) -> Tensor:
     return x
 
 
-def optimisers(network: nn.Module, lr: float, weight_decay: float) -> list[torch.optim.Optimizer]:
-    """Muon for the hidden matrices. Adam for embeddings, biases, depthwise kernels, and the first and last layers."""
+def optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
+    """Muon for the hidden matrices. Adam for embeddings, biases, depthwise kernels, and the first and last layers.
+
+    Each group keeps its `peak` learning rate.
+    """
+    if recipe.optimiser == "adam":
+        return [torch.optim.Adam([{"params": list(network.parameters()), "peak": recipe.lr}], fused=True)]
     hidden = {
         layer.weight: None
         for name, layer in network.named_modules()
         if isinstance(layer, nn.Linear | nn.Conv2d)
-        and name not in ("stem", "head")
+        and not name.endswith(("stem", "head"))
         and getattr(layer, "groups", 1) == 1
     }
-    others = [weight for weight in network.parameters() if weight not in hidden]
-    return [Muon(list(hidden), lr, weight_decay), torch.optim.Adam(others, lr * 0.3, (0.9, 0.99), fused=True)]
+    others = [
+        {
+            "params": [
+                w for name, w in network.named_parameters() if w not in hidden and (name == "tokens.weight") == table
+            ],
+            "peak": recipe.lr * share,
+        }
+        for table, share in ((False, 0.3), (True, recipe.token_lr))
+    ]
+    return [
+        Muon([{"params": list(hidden), "peak": recipe.lr}], recipe.lr, recipe.weight_decay),
+        torch.optim.Adam([group for group in others if group["params"]], betas=(0.9, 0.99), fused=True),
+    ]

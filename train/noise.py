@@ -12,7 +12,7 @@ from d3pm.corruptions.base import flat
 from d3pm.draws import categorical
 from d3pm.losses import stratified
 
-from .recipes import Recipe
+from .recipe import Recipe
 
 FAMILY = "family"
 LEVELS = 256  # noise levels of a named corruption; few enough for a dense one's tables to stay cached
@@ -29,11 +29,11 @@ class Noises:
     """Draws a model's named corruptions, or members of the randomised family, in the given shares."""
 
     def __init__(self, model: d3pm.Model, recipe: Recipe) -> None:
-        self.model, self.shares = model, recipe.shares
+        self.model = model
+        usable = {*model.corruptions, *[FAMILY] * ({"absorbing", "gaussian"} <= set(model.corruptions))}
+        self.shares = {name: share for name, share in recipe.shares.items() if share and name in usable}
         share = (torch.arange(LEVELS, dtype=torch.float64) + 0.5) / LEVELS
-        self._chances = (
-            1 - recipe.focus + recipe.focus * 12 * share * (1 - share) ** 2
-        )  # flat, plus a Beta(2, 3) density
+        self._chances = 1 - recipe.focus + recipe.focus * 12 * share * (1 - share) ** 2  # flat, plus Beta(2, 3)
         self._levels = {name: _levels(model.corruption(name), recipe.heavy_share) for name in model.corruptions}
 
     def names(self, count: int) -> list[str]:

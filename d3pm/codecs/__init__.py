@@ -1,8 +1,10 @@
-"""Pictures and text to integer states, and back."""
+"""Pictures, text and arrays to integer states, and back."""
 
+from .array import ArrayCodec
 from .image import ImageCodec
-from .text import CharacterCodec
+from .pieces import PieceCodec
+from .text import CharacterCodec, TextCodec
 
-Codec = ImageCodec | CharacterCodec
+Codec = ImageCodec | CharacterCodec | PieceCodec | ArrayCodec
 
-__all__ = ["CharacterCodec", "Codec", "ImageCodec"]
+__all__ = ["ArrayCodec", "CharacterCodec", "Codec", "ImageCodec", "PieceCodec", "TextCodec"]

@@ -7,12 +7,14 @@ from typing import IO, ClassVar, Literal
 import numpy as np
 import torch
 from PIL import Image, ImageOps
+from pillow_heif import register_heif_opener
 from torch import Tensor
 
 from .. import checks
 
 MAX_PIXELS = 64_000_000
-FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM")  # not EPS, which Pillow hands to a program
+FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "PPM")  # not EPS, which needs a program
+register_heif_opener()
 
 Picture = Image.Image | np.ndarray | str | os.PathLike[str] | IO[bytes]
 
@@ -34,7 +36,9 @@ def open_picture(source: Picture, size: tuple[int, int]) -> Image.Image:
     except FileNotFoundError:
         raise
     except Image.UnidentifiedImageError:
-        raise ValueError("That file is not a picture in a known format. Try PNG, JPEG, WebP, GIF or TIFF.") from None
+        raise ValueError(
+            "That file is not a picture in a known format. Try PNG, JPEG, HEIC, WebP, GIF or TIFF."
+        ) from None
     except (OSError, SyntaxError, TypeError, ValueError, Image.DecompressionBombError) as error:
         raise ValueError(f"That picture cannot be read: {error}") from None
 
@@ -76,3 +80,5 @@ class ImageCodec:
     def decode(self, x: Tensor) -> Image.Image:
         x = checks.shape("x", checks.integers("x", x.cpu(), 0, self.num_states - 1), self.shape)
         return Image.fromarray((x * (255 / (self.num_states - 1))).round().byte().squeeze(2).numpy())
+
+    picture = decode

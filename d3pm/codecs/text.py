@@ -1,8 +1,10 @@
-"""Text to characters of a small alphabet."""
+"""Text as a sequence of symbols of any length up to a limit, and the codec whose symbols are characters."""
 
 import re
 import unicodedata
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Literal
 
 import torch
@@ -12,22 +14,18 @@ from .. import checks
 
 PAD = -1  # fills a batch's rows past their ends
 MASK = "_"
+UNKNOWN = "\ufffd"
 
 
-@dataclass(frozen=True)
-class CharacterCodec:
-    """Lower-case letters of `alphabet`, with single spaces between words."""
+def tidy(text: str) -> str:
+    """One spelling for each accented letter, and single spaces."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
-    max_length: int = 128
-    alphabet: str = " abcdefghijklmnopqrstuvwxyz"
-    kind: Literal["characters"] = "characters"
 
+class TextCodec(ABC):
+    max_length: int
+    unit: ClassVar[str]
     ordered: ClassVar[bool] = False
-
-    def __post_init__(self) -> None:
-        checks.integer("max_length", self.max_length, 1)
-        if " " not in self.alphabet or len(set(self.alphabet)) != len(self.alphabet):
-            raise ValueError("alphabet must hold a space, and no character twice")
 
     @property
     def shape(self) -> tuple[int]:
@@ -35,29 +33,82 @@ class CharacterCodec:
 
     @property
     def num_states(self) -> int:
-        return len(self.alphabet)
+        return len(self.spellings) - 1
 
+    @property
+    @abstractmethod
+    def spellings(self) -> list[bytes]:
+        """Each state in UTF-8, and then the mask."""
+
+    @abstractmethod
     def clean(self, text: str) -> str:
-        """What the model gets: case and accents go, and every run of other characters becomes one space."""
-        if not text.isascii():
-            text = "".join(
-                c for c in unicodedata.normalize("NFKD", text) if unicodedata.category(c) not in ("Mn", "Cf")
-            )
-        return " ".join(re.sub(f"[^{re.escape(self.alphabet)}]", " ", text.casefold()).split())
+        """What the model gets."""
+
+    @abstractmethod
+    def tokens(self, cleaned: str) -> list[int]:
+        """The states of clean text, however many."""
 
     def encode(self, text: str) -> Tensor:
         if not isinstance(text, str):
             raise ValueError(f"text must be a string, got {type(text).__name__}")
         if not text.strip():
             raise ValueError("The sentence is empty. Type a few words.")
-        cleaned = self.clean(text)
-        if not cleaned:
-            raise ValueError(f"The sentence has no character that this model knows. It reads: {self.alphabet.strip()}")
-        if len(cleaned) > self.max_length:
-            raise ValueError(f"The sentence has {len(cleaned)} characters. This model reads up to {self.max_length}.")
-        return torch.tensor([self.alphabet.index(c) for c in cleaned])
+        states = self.tokens(self.clean(text))
+        if not states:
+            known = b"".join(self.spellings[:-1][:100]).decode(errors="ignore").strip()
+            raise ValueError(f"The sentence has no character that this model knows. It reads: {known}")
+        if len(states) > self.max_length:
+            raise ValueError(f"The sentence has {len(states)} {self.unit}s. This model reads up to {self.max_length}.")
+        return torch.tensor(states)
 
     def decode(self, x: Tensor) -> str:
         """The mask is shown as an underscore, and padding is dropped."""
         states = checks.shape("x", checks.integers("x", x.cpu(), PAD, self.num_states), (x.numel(),))
-        return "".join((self.alphabet + MASK)[i] for i in states.tolist() if i != PAD)
+        return b"".join(self.spellings[i] for i in states.tolist() if i != PAD).decode(errors="replace")
+
+
+@dataclass(frozen=True)
+class CharacterCodec(TextCodec):
+    """Lower-case letters of `alphabet`, with single spaces between words.
+
+    If `verbatim`, case and accents stay, and a character outside the alphabet becomes U+FFFD.
+    """
+
+    max_length: int = 128
+    alphabet: str = " abcdefghijklmnopqrstuvwxyz"
+    kind: Literal["characters"] = "characters"
+    verbatim: bool = False
+
+    unit: ClassVar[str] = "character"
+
+    def __post_init__(self) -> None:
+        checks.integer("max_length", self.max_length, 1)
+        if " " not in self.alphabet or len(set(self.alphabet)) != len(self.alphabet):
+            raise ValueError("alphabet must hold a space, and no character twice")
+        if self.verbatim and UNKNOWN not in self.alphabet:
+            raise ValueError("a verbatim alphabet must hold U+FFFD")
+
+    @cached_property
+    def spellings(self) -> list[bytes]:
+        return [c.encode() for c in self.alphabet + MASK]
+
+    @cached_property
+    def _states(self) -> dict[str, int]:
+        return {c: i for i, c in enumerate(self.alphabet)}
+
+    @cached_property
+    def _others(self) -> re.Pattern[str]:
+        return re.compile(f"[^{re.escape(self.alphabet)}]")
+
+    def clean(self, text: str) -> str:
+        """Unless verbatim, case and accents go, and every run of other characters becomes one space."""
+        if self.verbatim:
+            return self._others.sub(UNKNOWN, tidy(text))
+        if not text.isascii():
+            text = "".join(
+                c for c in unicodedata.normalize("NFKD", text) if unicodedata.category(c) not in ("Mn", "Cf")
+            )
+        return " ".join(self._others.sub(" ", text.casefold()).split())
+
+    def tokens(self, cleaned: str) -> list[int]:
+        return list(map(self._states.__getitem__, cleaned))

@@ -77,12 +77,14 @@ class Corruption(ABC):
         xt = self._states("xt", xt)
         return self._map(lambda s, t, x: self._jump(s, t, _like(x, dtype)).log_columns(x), 0, t, xt)
 
-    def summarise(self, xt: Tensor, t: Time, basis: Tensor) -> Tensor:
+    def summarise(self, xt: Tensor, t: Time, basis: Tensor, *, floor: bool = False) -> Tensor:
         """w @ basis, then the largest entry of w, where w is the evidence normalised over the first C states.
 
         (B, ...), (C, F) -> (B, ..., F + 1). This is all that an evidence-fed network sees.
+        `floor` appends the smallest entry of w.
         """
-        return self._map(lambda s, t, x: self._jump(s, t, basis).summarise(x, basis), 0, t, self._states("xt", xt))
+        seen = self._map(lambda s, t, x: self._jump(s, t, basis).summarise(x, basis), 0, t, self._states("xt", xt))
+        return seen if floor else seen[..., :-1]
 
     def posterior(self, x0: Tensor, xt: Tensor, s: Time, t: Time) -> Tensor:
         """q(x_s | x_t, x_0), equation 3. (B, ...) -> (B, ..., K), float64; all zero where x_0 cannot produce x_t.

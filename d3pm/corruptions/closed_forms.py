@@ -35,7 +35,8 @@ class ResamplingJump(Jump):
         spike, noise = self.keep * (x < clean), self.move * self.prior[x]
         share = torch.where(noise > 0, spike / (spike + clean * noise), x < clean)[..., None]
         mean = torch.lerp(basis.mean(0), F.embedding(x.clamp_max(clean - 1), basis), share)
-        return torch.cat([mean, share + (1 - share) / clean], -1)
+        floor = (1 - share) / clean
+        return torch.cat([mean, share + floor, floor], -1)
 
 
 def step(

@@ -36,7 +36,7 @@ class Jump(ABC):
         return self.columns(x).log_()
 
     def summarise(self, x: Tensor, basis: Tensor) -> Tensor:
-        """See `Corruption.summarise`. (G, N), (C, F) -> (G, N, F + 1)."""
+        """See `Corruption.summarise`. (G, N), (C, F) -> (G, N, F + 2)."""
         return summary(self.columns(x), x, basis)
 
     def _one_hot(self, x: Tensor) -> Tensor:
@@ -47,7 +47,7 @@ class Jump(ABC):
 def summary(evidence: Tensor, x: Tensor, basis: Tensor) -> Tensor:
     """A state that the noise cannot have produced was put there, and counts as known."""
     w = normalise(or_stay(evidence, x)[..., : len(basis)])
-    return torch.cat([w @ basis, w.amax(-1, keepdim=True)], -1)
+    return torch.cat([w @ basis, w.amax(-1, keepdim=True), w.amin(-1, keepdim=True)], -1)
 
 
 def normalise(weights: Tensor) -> Tensor:

@@ -13,8 +13,12 @@ from .jump import flush
 
 class Cache:
     def __init__(self, size: int) -> None:
-        self.tables: LRUCache[Hashable, Tensor] = LRUCache(size, getsizeof=lambda table: table.nbytes + 1024)
         self._lock = threading.Lock()
+        self.resize(size)
+
+    def resize(self, size: int) -> None:
+        """Start again, with room for so many bytes."""
+        self.tables: LRUCache[Hashable, Tensor] = LRUCache(size, getsizeof=lambda table: table.nbytes + 1024)
 
     def get(self, key: Hashable, build: Callable[[], Tensor]) -> Tensor:
         """The table under `key`. It is shared, so never write to it."""

@@ -1,4 +1,4 @@
-"""What every evidence-fed denoiser offers."""
+"""What every denoiser of a `Model` offers."""
 
 from abc import ABC, abstractmethod
 
@@ -8,19 +8,41 @@ from ..corruptions import Corruption
 from ..corruptions.tiles import Time
 
 
-class EvidenceNetwork(nn.Module, ABC):
+class Network(nn.Module, ABC):
+    """Made from the data's shape, its marginal and its number of classes, and then its own sizes by name."""
+
+    @abstractmethod
+    def observe(self, p: Corruption, xt: Tensor, t: Time, known: Tensor | None = None) -> Tensor:
+        """The network's input: (B, *shape) -> (B, *shape, F). A `known` position holds its clean state."""
+
+    @abstractmethod
+    def hidden(self, seen: Tensor, labels: Tensor | None = None, valid: Tensor | None = None) -> Tensor:
+        """A few numbers a position, (B, *shape, H), which `logits` widens to K."""
+
+    @abstractmethod
+    def logits(self, hidden: Tensor) -> Tensor:
+        """(..., H) -> (..., K), each position by itself, so that training can pay for some of them only."""
+
+    def forward(self, seen: Tensor, labels: Tensor | None = None, valid: Tensor | None = None) -> Tensor:
+        """Logits of r over the clean states, (B, *shape, K). A label of -1 is none; `valid` is False at padding."""
+        return self.logits(self.hidden(seen, labels, valid))
+
+
+class EvidenceNetwork(Network):
     """Predicts r from the evidence alone. It never sees x_t, t or the corruption, so one network serves them all."""
 
+    floor = False  # it is shown the smallest entry of the evidence too
+
     def observe(self, p: Corruption, xt: Tensor, t: Time, known: Tensor | None = None) -> Tensor:
-        """The network's input: (B, *shape) -> (B, *shape, F). A `known` position is one at time 0."""
+        """A `known` position is one at time 0."""
         basis = self.basis()
-        seen = p.summarise(xt, t, basis)
-        return seen if known is None else p.summarise(xt, 0, basis).where(known[..., None], seen)
+        seen = p.summarise(xt, t, basis, floor=self.floor)
+        return seen if known is None else p.summarise(xt, 0, basis, floor=self.floor).where(known[..., None], seen)
+
+    def certain(self, seen: Tensor) -> Tensor:
+        """Where the evidence leaves one clean state, so that r does not matter."""
+        return seen[..., -1 - self.floor] >= 1
 
     @abstractmethod
     def basis(self) -> Tensor:
-        """(K, F - 1): what the normalised evidence is projected on."""
-
-    @abstractmethod
-    def forward(self, seen: Tensor, labels: Tensor | None = None, valid: Tensor | None = None) -> Tensor:
-        """Logits of r over the clean states, (B, *shape, K). A label of -1 is none; `valid` is False at padding."""
+        """(K, F): what the normalised evidence is projected on."""

@@ -1,15 +1,39 @@
-"""Layers that the image and text networks share. Channels come last throughout."""
+"""Layers that the networks share. Channels come last throughout."""
+
+import math
+from typing import TypeVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+from .. import checks
+
+MAX_LAYERS = 128
+
+Layer = TypeVar("Layer", bound=nn.Module)
+
+
+def layers(count: int) -> range:
+    return range(checks.integer("a number of layers", count, 0, MAX_LAYERS))
+
+
+def waves(x: Tensor, count: int, longest: float = 10_000) -> Tensor:
+    """Sines and cosines of x at periods from 2 pi to about 2 pi `longest`. (...) -> (..., count), for an even count."""
+    angles = x[..., None] * longest ** -torch.linspace(0, 1, count // 2, device=x.device)
+    return torch.cat([angles.sin(), angles.cos()], -1)
+
+
+def sharpness(peak: Tensor, size: int) -> Tensor:
+    """From the largest entry of the normalised evidence: 0 if that is flat, and 1 if it is certain."""
+    return 1 + peak.clamp_min(1e-9).log() / math.log(size)
 
 
 def norm(x: Tensor) -> Tensor:
     return F.layer_norm(x, x.shape[-1:])
 
 
-def zeroed(layer: nn.Module) -> nn.Module:
+def zeroed(layer: Layer) -> Layer:
     """A residual branch starts as nothing."""
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)
@@ -26,6 +50,8 @@ class Conv(nn.Conv2d):
 class Attention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
+        if heads < 1 or width % heads:
+            raise ValueError(f"a width that attends must be a multiple of 32, got {width}")
         self.heads = heads
         self.qkv = nn.Linear(width, 3 * width, bias=False)
         self.out = zeroed(nn.Linear(width, width, bias=False))
@@ -55,3 +81,14 @@ class FeedForward(nn.Module):
         """The branch alone, for an input that is already normalised."""
         gate, value = self.up(x).chunk(2, -1)
         return self.down(F.silu(gate) * value)
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first = Conv(width, 2 * width, 3, padding=1)
+        self.second = zeroed(nn.Linear(width, width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        gate, value = self.first(norm(x)).chunk(2, -1)
+        return x + self.second(F.silu(gate) * value)

@@ -25,7 +25,7 @@ def test_saving_loses_nothing(name, request, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["README.md", "config.json", "model.safetensors"]
 
 
-@pytest.mark.parametrize("name", ["image", "text"])
+@pytest.mark.parametrize("name", ["image", "text", "refining", "map", "ddpm", "t5", "sequence"])
 def test_format_1_opens_and_predicts_as_it_did(name):
     model, expected = d3pm.load(FORMAT_1 / name, "cpu"), load_file(FORMAT_1 / f"{name}.safetensors")
     for corruption in model.corruptions:
@@ -33,7 +33,7 @@ def test_format_1_opens_and_predicts_as_it_did(name):
 
 
 def test_bundled_checkpoints_are_small_and_in_half_precision():
-    assert checkpoint.bundled() == ["fashion-mnist", "lm1b-char"]
+    assert checkpoint.bundled() == ["cifar10", "fashion-mnist", "lm1b", "lm1b-char"]
     files = list(checkpoint.BUNDLED.glob("*/model.safetensors"))
     assert sum(file.stat().st_size for file in files) < 30e6
     assert {w.dtype for file in files for k, w in load_file(file).items() if k.startswith("network.")} == {
@@ -57,6 +57,15 @@ def test_a_missing_tensor_is_named(tiny_text, tmp_path, name):
         ({"steps": "many"}, "steps"),
         ({"network": {"wings": 2}}, "wings"),
         ({"network": {"width": 64}}, "size mismatch"),
+        ({"architecture": "os.system"}, "architecture must be one of"),
+        ({"corruptions": ["gaussian"]}, "corruptions must be among"),
+        ({"steps": 10**9}, "steps must be"),
+        ({"network": {"width": 10**9}}, "network.width"),
+        ({"network": {"width": 1 << 16, "embedding": 1 << 16}}, "far larger than its weights"),
+        ({"network": {"depth": 60_000}}, "number of layers"),
+        ({"codec": {"kind": "characters", "max_length": 10**7}}, "length"),
+        ({"codec": {"kind": "image", "shape": [10**5, 10**5, 3]}}, "logits a datum"),
+        ({"codec": {"kind": "pieces"}}, "tokenizer.model"),
     ],
 )
 def test_a_wrong_config_is_explained(tiny_text, tmp_path, change, message):
@@ -73,7 +82,7 @@ def test_a_truncated_file_and_an_unknown_name_are_explained(tiny_text, tmp_path)
     path.write_bytes(path.read_bytes()[:-10])
     with pytest.raises(ValueError, match="not a readable checkpoint"):
         d3pm.load(tmp_path)
-    with pytest.raises(FileNotFoundError, match="fashion-mnist, lm1b-char"):
+    with pytest.raises(FileNotFoundError, match="fashion-mnist, lm1b, lm1b-char"):
         d3pm.load("fashion")
 
 

@@ -36,6 +36,8 @@ FORMS = {
     "cmyk": lambda: saved(Image.fromarray(GREY).convert("CMYK"), "JPEG", quality=100),
     "webp": lambda: saved(Image.fromarray(GREY), "WEBP", lossless=True),
     "phone": rotated,
+    "heic": lambda: saved(Image.fromarray(GREY).convert("RGB"), "HEIF", quality=-1),
+    "turned heic": lambda: saved(Image.open(rotated()).convert("RGB"), "HEIF", quality=-1),
     "transparent": lambda: saved(Image.fromarray(np.stack([0 * GREY, 255 - GREY], -1)), "PNG"),
 }
 

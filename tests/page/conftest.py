@@ -1,17 +1,13 @@
 import os
 import shutil
-import socket
-import subprocess
 import sys
-import time
-from pathlib import Path
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from app.comparison import Playground
-
-ROOT = Path(__file__).parents[2]
+from app.playground import Playground
+from tests.servers import ROOT, app
 
 
 @pytest.fixture(scope="session")
@@ -20,32 +16,15 @@ def playground():
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
+def served(tmp_path_factory):
     """The real entry point, in a process of its own."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    folder = tmp_path_factory.mktemp("server")
-    log = folder / "log"
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("GRADIO_")}
-    with log.open("w") as output:
-        process = subprocess.Popen(
-            [sys.executable, "-u", ROOT / "app.py", "--port", str(port), "--device", "cpu"],
-            cwd=folder,
-            stdout=output,
-            stderr=output,
-            env=environment | {"GRADIO_TEMP_DIR": str(folder / "uploads")},
-        )
-    try:
-        deadline = time.monotonic() + 180
-        while f"http://127.0.0.1:{port}" not in log.read_text():
-            assert process.poll() is None, log.read_text()
-            assert time.monotonic() < deadline, log.read_text()
-            time.sleep(0.2)
-        yield f"http://127.0.0.1:{port}"
-    finally:
-        process.terminate()
-        process.wait()
+    with app([sys.executable, ROOT / "app.py", "--device", "cpu"], tmp_path_factory.mktemp("server")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def server(served):
+    return served[1]
 
 
 @pytest.fixture(scope="session")
@@ -59,17 +38,30 @@ def browser():
         yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
 
 
+def settle(page):
+    page.wait_for_function("!document.querySelector('[aria-busy=true]')", timeout=120_000)
+
+
 @pytest.fixture
-def page(browser, server):
-    """An open page. Every test also checks that the console stays clean and that no other host is asked."""
-    page = browser.new_page(viewport={"width": 1440, "height": 900})
-    page.complaints, page.asked = [], []
-    page.on("console", lambda message: message.type in ("error", "warning") and page.complaints.append(message.text))
-    page.on("pageerror", lambda error: page.complaints.append(str(error)))
-    page.on("request", lambda request: request.url.startswith(("data:", "blob:")) or page.asked.append(request.url))
-    page.goto(server)
-    expect(page.locator(".heat .plot[data-shown]")).to_have_count(3)
-    yield page
-    page.close()
-    assert page.complaints == []
-    assert all(url.startswith(server) for url in page.asked)
+def visit(browser, server):
+    """Opens the page with settings in its address. The console must stay clean, and no other host be asked."""
+    context, complaints, asked = browser.new_context(viewport={"width": 1440, "height": 900}), [], []
+    context.on("console", lambda message: message.type in ("error", "warning") and complaints.append(message.text))
+    context.on("weberror", lambda error: complaints.append(str(error.error)))
+    context.on("request", lambda request: request.url.startswith(("data:", "blob:")) or asked.append(request.url))
+
+    def open_page(address=None, *, site=server, media=None, size=None, **settings):
+        page = context.new_page()
+        page.asked = asked
+        page.emulate_media(**media or {})
+        if size:
+            page.set_viewport_size(size)
+        page.goto(address or f"{site}/#{urlencode(settings)}")
+        page.locator("[data-ready]").wait_for()
+        settle(page)
+        return page
+
+    yield open_page
+    context.close()
+    assert complaints == []
+    assert all(url.startswith("http://127.0.0.1:") for url in asked)

@@ -1,0 +1,95 @@
+"""All that the page can ask the server to do. A job yields messages, and does its work between them."""
+
+import json
+import logging
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from typing import Any
+
+from . import bert, designs, exports, generation, numbers, requests, stream
+from .playground import Playground
+
+CHUNK_SECONDS = 0.12
+
+Messages = Iterator[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Job:
+    request: type[requests.Checked]
+    work: Callable[[Any, Any], Messages]
+    quick: bool = False  # it answers a click or a hover, and so does not wait behind the long ones
+    sampling: bool = False  # it gains from a GPU
+
+
+JOBS = {
+    "compare": Job(requests.Compare, stream.compare, sampling=True),
+    "costs": Job(requests.Compare, numbers.costs),
+    "entry": Job(requests.Cell, numbers.entry, quick=True),
+    "position": Job(requests.Position, numbers.position, quick=True),
+    "preview": Job(requests.Preview, designs.preview, quick=True),
+    **{
+        name: Job(requests.Generate, getattr(generation, name), sampling=True)
+        for name in ("samples", "complete", "blanks", "race", "orders")
+    },
+    "npz": Job(requests.Compare, exports.frames, sampling=True),
+    "gif": Job(requests.Animation, exports.gif),
+}
+
+
+class Worker:
+    """Does jobs. `elsewhere` may take over those that sample, as ZeroGPU does."""
+
+    def __init__(self, playground: Playground, elsewhere: Callable[[str, Any], Messages] | None = None) -> None:
+        self.playground, self.elsewhere = playground, elsewhere
+        picture = playground.picture()
+        example = next(iter(picture.examples.values())).flatten().tolist()
+        self.opening = requests.Compare(picture=example, picture_model=picture.name, text_model=playground.text().name)
+        # Every visitor asks for the same thing first, so it is worked out once, while the server starts.
+        self._opened: Future[list[dict[str, Any]]] = ThreadPoolExecutor(1).submit(
+            list, stream.compare(playground, self.opening)
+        )
+
+    def messages(self, name: str, body: bytes) -> Messages:
+        job = JOBS[name]
+        request = requests.parsed(job.request, body)
+        uses_bert = getattr(request, "text_model", None) == bert.NAME
+        if uses_bert and self.playground.bert:
+            yield from ({"progress": news} for news in self.playground.bert.progress())
+        if request == self.opening and name == "compare":
+            while wait([self._opened], CHUNK_SECONDS).not_done:
+                yield {}
+            yield from self._opened.result()
+        elif self.elsewhere and job.sampling and not uses_bert:
+            yield from self.elsewhere(name, request)
+        else:
+            yield from job.work(self.playground, request)
+
+    def upload(self, model: str, content: bytes) -> Messages:
+        """A visitor's file as one model's states. It is never written to disk."""
+        medium = self.playground.picture(model)
+        yield {"picture": medium.pack(medium.decoded(content))}
+
+
+def chunks(messages: Messages) -> Iterator[str]:
+    """JSON lines, several times a second, ending in `done` or in an `error` that the visitor can read."""
+    lines, sent = [], time.monotonic()
+    try:
+        for message in messages:
+            lines += [line(message)] if message else []
+            if time.monotonic() - sent > CHUNK_SECONDS:
+                yield "".join(lines)
+                lines, sent = [], time.monotonic()
+        lines.append(line({"done": True}))
+    except ValueError as error:
+        lines.append(line({"error": str(error)}))
+    except Exception:
+        logging.exception("A job failed")
+        lines.append(line({"error": "Something went wrong on the server."}))
+    yield "".join(lines)
+
+
+def line(message: dict[str, Any]) -> str:
+    return json.dumps(message, separators=(",", ":"), allow_nan=False) + "\n"

@@ -1,0 +1,56 @@
+"""The models on offer. Whoever starts the server chooses them; a visitor only picks among them by name."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import d3pm
+from d3pm.codecs import TextCodec
+
+from . import bert
+from .media import Medium, Pictures, Text
+from .requests import Inputs
+
+BUNDLED = ("fashion-mnist", "cifar10", "lm1b-char", "lm1b")
+
+Offered = TypeVar("Offered", bound=Medium)
+
+
+class Playground:
+    """`extra` names folders or Hub ids. They come first, and so are the defaults."""
+
+    def __init__(self, device: str = "auto", extra: Sequence[str] = ()) -> None:
+        self.pictures: dict[str, Pictures] = {}
+        self.texts: dict[str, Text] = {}
+        self.bert = bert.Download(device) if bert.installed() else None
+        for source in dict.fromkeys([*extra, *BUNDLED]):
+            model = d3pm.load(source, device)
+            name = source if source in BUNDLED else Path(source).expanduser().resolve().name
+            while source not in BUNDLED and name in (*BUNDLED, bert.NAME, *self.pictures, *self.texts):
+                name += " (yours)"
+            if isinstance(model.codec, TextCodec):
+                self.texts[name] = Text(name, model)
+            else:
+                self.pictures[name] = Pictures(name, model)
+
+    def picture(self, name: str = "") -> Pictures:
+        return _offered(self.pictures, name)
+
+    def text(self, name: str = "") -> Text:
+        return self.bert.result() if self.bert and name == bert.NAME else _offered(self.texts, name)
+
+    def medium(self, role: str, request: Inputs) -> Medium:
+        return self.picture(request.picture_model) if role == "picture" else self.text(request.text_model)
+
+    def catalogue(self) -> dict[str, Any]:
+        texts = [{"name": name, "unit": text.codec.unit} for name, text in self.texts.items()]
+        return {
+            "pictures": [each.catalogue() for each in self.pictures.values()],
+            "texts": texts + [{"name": bert.NAME, "unit": "token", "note": "268 MB download"}] * bool(self.bert),
+        }
+
+
+def _offered(models: dict[str, Offered], name: str) -> Offered:
+    if name and name not in models:
+        raise ValueError(f"No such model is on offer. Choose one of: {', '.join(models)}.")
+    return models[name or next(iter(models))]

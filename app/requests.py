@@ -1,0 +1,132 @@
+"""Everything that a visitor may ask for, with its limits. Nothing reaches a model unless it fits one of these."""
+
+from typing import Annotated, Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+CLOCK = 1000  # depth is in thousandths: of T, or of the information
+MAX_STEPS, MAX_SEED, MAX_TYPED, MAX_POSITIONS = 200, 2**32 - 1, 10_000, 128 * 128 * 3
+MAX_COLUMNS, MAX_EDITED, MAX_SAMPLES, MAX_GIF_FRAMES = 4, 8, 16, 60
+KINDS = ("uniform", "absorbing", "gaussian")
+SENTENCE = "the children walked to the market in the early morning"
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
+Time = Annotated[int, Field(ge=0, le=10_000)]
+Name = Annotated[str, Field(max_length=200)]  # only ever looked up among the models on offer
+States = Annotated[list[Annotated[int, Field(ge=-1, le=2**31)]], Field(min_length=1, max_length=MAX_POSITIONS)]
+Typed = Annotated[str, Field(max_length=MAX_TYPED)]
+Schedule = Literal["linear", "cosine", "inverse"]
+
+RULES = {
+    "steps": f"The number of steps must be a whole number from 1 to {MAX_STEPS}.",
+    "depth": f"The time to corrupt up to must be a whole number from 1 to {CLOCK:,}.",
+    "seed": f"The seed must be a whole number from 0 to {MAX_SEED:,}.",
+    "sentence": "The sentence is too long, or is not text.",
+    "columns": f"Choose at least one corruption and at most {MAX_COLUMNS}, from those on offer.",
+}
+
+
+class Checked(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+Request = TypeVar("Request", bound=Checked)
+
+
+def parsed(kind: type[Request], given: bytes | dict[str, object]) -> Request:
+    """Raises ValueError, in words for the visitor."""
+    try:
+        return kind.model_validate_json(given) if isinstance(given, bytes) else kind.model_validate(given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where, reason = [str(part) for part in first["loc"]], first["msg"].removeprefix("Value error, ")
+        plain = reason if first["type"] == "value_error" else f"{' '.join(where)[:80] or 'The request'}: {reason}."
+        raise ValueError(RULES.get(where[0], plain) if where else plain) from None
+
+
+class Design(Checked):
+    """A visitor's own corruption: a mix of four, or else an edited `matrix`."""
+
+    uniform: Share = 0.15
+    absorbing: Share = 0.35
+    gaussian: Share = 0.5
+    band: Share = 0.0
+    level: Share = 0.0  # absorbed to, as a share of the range
+    width: Share = 0.1  # of the band, likewise
+    schedule: Schedule = "inverse"
+    strength: float = Field(default=1.5, ge=0.01, le=3)
+    T: int = Field(default=100, ge=2, le=1000)
+    matrix: Annotated[tuple[tuple[Annotated[float, Field(ge=0, le=1e6)], ...], ...], Field(max_length=MAX_EDITED)] = ()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(self.matrix) == 1 or any(len(row) != len(self.matrix) or sum(row) < 1e-6 for row in self.matrix):
+            raise ValueError("The matrix must be square, with some weight in every row.")
+        if not self.matrix and self.uniform + self.absorbing + self.gaussian + self.band < 1e-6:
+            raise ValueError("Give at least one kind of noise some weight.")
+        return self
+
+
+class Column(Checked):
+    kind: Literal["uniform", "absorbing", "gaussian", "design"]
+    schedule: Schedule | Literal["usual"] = "usual"
+
+
+STANDARD = (Column(kind="uniform"), Column(kind="absorbing"), Column(kind="gaussian"))
+
+
+class Inputs(Checked):
+    """A model's name, if empty, stands for the first on offer. `picture` is its states, row by row."""
+
+    picture_model: Name = ""
+    text_model: Name = ""
+    design: Design = Design()
+    seed: Seed = 0
+
+
+class Compare(Inputs):
+    picture: States
+    sentence: Typed = SENTENCE
+    columns: tuple[Column, ...] = Field(default=STANDARD, min_length=1, max_length=MAX_COLUMNS)
+    steps: int = Field(default=50, ge=1, le=MAX_STEPS)
+    depth: int = Field(default=400, ge=1, le=CLOCK)
+    align: Literal["time", "information"] = "time"
+
+
+class Panel(Inputs):
+    column: Column
+    medium: Literal["picture", "text"]
+    t: Time
+
+
+class Cell(Panel):
+    kind: Literal["step", "cumulative"]
+    source: int
+    target: int
+
+
+class Position(Panel):
+    s: Time
+    x: States
+    clean: int
+    index: int
+
+
+class Preview(Checked):
+    design: Design
+    states: int = Field(default=8, ge=2, le=256)
+    t: Time = 1
+
+
+class Generate(Inputs):
+    column: Column = Column(kind="absorbing")
+    label: Name = ""
+    guidance: float = Field(default=1.0, ge=0, le=10)
+    count: int = Field(default=8, ge=1, le=MAX_SAMPLES)
+    known: States = [-1]  # a picture, with -1 where the model is to fill in
+    sentence: Typed = SENTENCE
+
+
+class Animation(Checked):
+    frames: Annotated[list[Annotated[str, Field(max_length=1 << 20)]], Field(min_length=1, max_length=MAX_GIF_FRAMES)]

@@ -1,0 +1,167 @@
+// One corruption's column: pictures, film strips, text and heatmap.
+import { ARROWS, make, paint, percent, pixelAt, placeRing, write } from "./draw.js";
+import { heatmap } from "./plots.js";
+import { ask } from "./server.js";
+import { find, set, state } from "./state.js";
+
+const STRIP = 9;
+const WINDOW = 22;
+const BLURBS = {
+  uniform: "jumps to any value at random",
+  absorbing: "turns grey, or into a mask",
+  gaussian: "drifts to near values",
+  design: "the mix from the Design tab",
+};
+
+export class Column {
+  constructor(run, index, seek) {
+    const { kind } = run.request.columns[index];
+    const box = find(".blank").cloneNode(true);
+    Object.assign(box, { className: "column", hidden: false }).dataset.name = kind;
+    box.style.order = 2 * index;
+    box.style.setProperty("--colour", `var(--${kind})`);
+    Object.assign(this, { run, index, box, panels: run.columns[index], thumbnails: new Map() });
+    this.find(".name").textContent = run.name(index);
+    this.find("h2 small").textContent = BLURBS[kind] + (this.panels.text.corruption === "neighbours" ? " (text: neighbours)" : "");
+    this.find("canvas.state").ariaLabel = `${run.name(index)}: the picture at time t. Arrow keys pick a pixel.`;
+    this.find("canvas.guess").ariaLabel = `${run.name(index)}: the clean picture, or the model's guess of it`;
+    this.find("p.state").ariaDescription = "Arrow keys pick a token.";
+    for (const [medium, { reason }] of Object.entries(this.panels)) {
+      const model = run.request[`${medium}_model`];
+      Object.assign(this.find(`p[data-medium=${medium}]`), { hidden: !reason, textContent: `No ${medium} here from ${model}. ${reason}` });
+      this.find(`div[data-medium=${medium}]`).hidden = Boolean(reason);
+    }
+    if (!this.panels.picture.reason) this.#addStrips(seek);
+    this.#listen();
+    find("#inspector").before(box);
+  }
+
+  find = (selector) => this.box.querySelector(selector);
+
+  #addStrips(seek) {
+    const each = this.run.clock.length;
+    const count = Math.min(STRIP, each);
+    for (const [strip, start] of [[".forward", 0], [".reverse", each]]) {
+      for (let i = 0; i < count; i++) {
+        const position = start + Math.round((i * (each - 1)) / (count - 1));
+        const canvas = make("canvas", { title: `t = ${this.panels.picture.times[this.run.tick(position)]}`, width: 1, height: 1 });
+        canvas.onclick = () => seek(position);
+        this.find(strip).append(canvas);
+        this.thumbnails.set(position, canvas);
+      }
+    }
+  }
+
+  #listen() {
+    const [, width, channels] = this.run.model.shape;
+    const pick = (medium, index) => this.run.picked(`${this.index},${medium},${index}`) && set({ pick: `${this.index},${medium},${index}`, medium });
+    for (const canvas of this.box.querySelectorAll(".pictures canvas")) {
+      canvas.onclick = (event) => {
+        const [row, column] = pixelAt(event, canvas, this.run.model.shape);
+        const last = this.run.picked(state.pick);
+        pick("picture", (row * width + column) * channels + (last?.medium === "picture" ? last.index % channels : 0));
+      };
+    }
+    for (const line of this.box.querySelectorAll(".tokens")) {
+      line.onclick = ({ target }) => pick("text", [...line.children].indexOf(target));
+    }
+    const middle = (Math.floor(this.run.model.shape[0] / 2) * width + (width >> 1)) * channels;
+    for (const [medium, selector, start, strides] of [["picture", "canvas.state", middle, [width * channels, channels]], ["text", "p.state", 0, [1, 1]]]) {
+      this.find(selector).onkeydown = (event) => {
+        const [down, right] = ARROWS[event.key] ?? (event.key === "Enter" ? [0, 0] : []);
+        if (down === undefined) return;
+        event.preventDefault();
+        const last = this.run.picked(state.pick);
+        pick(medium, last?.medium === medium ? last.index + down * strides[0] + right * strides[1] : start);
+      };
+    }
+  }
+
+  receive(position) {
+    const canvas = this.thumbnails.get(position);
+    if (canvas) paint(canvas, this.run.x(position, this.index, "picture"), this.run.model);
+  }
+
+  show(position, picked) {
+    const { run, index } = this;
+    const [{ picture, text }, clean] = [position, 0].map((at) => run.moments[at].columns[index]);
+    if (picture) {
+      paint(this.find("canvas.state"), run.states(picture.x), run.model);
+      paint(this.find("canvas.guess"), run.states(picture.guess ?? clean.picture.x), run.model);
+      const { times, left } = this.panels.picture;
+      this.find(".when").textContent = `at ${times[run.tick(position)]}, ${percent(left[run.tick(position)])} left`;
+      const pixel = picked?.medium === "picture" ? Math.floor(picked.index / run.model.shape[2]) : null;
+      this.box.querySelectorAll(".ring").forEach((ring) => placeRing(ring, pixel, run.model.shape));
+      const latest = [...this.thumbnails.keys()].findLast((at) => at <= position);
+      this.thumbnails.forEach((canvas, at) => canvas.classList.toggle("current", at === latest));
+    }
+    if (text) {
+      const lines = [
+        write(this.find("p.state"), text.x, clean.text.x.x),
+        write(this.find("p.guess"), text.guess ?? clean.text.x, clean.text.x.x, text.confidence),
+      ];
+      // Tokens differ in length, so a line keeps the most room that it has needed, and what is below stays still.
+      if (!text.x.words.every((word) => word.length === 1)) lines.forEach((line) => (line.style.minHeight = `${line.offsetHeight}px`));
+      if (picked?.medium === "text") lines.forEach((line) => line.children[picked.index].classList.add("picked"));
+    }
+    this.find("figcaption .role").textContent = run.reversed(position) ? "the model's guess of" : "your input,";
+    this.find(".words .role").textContent = run.reversed(position) ? "guess" : "input";
+    this.box.classList.toggle("chosen", picked?.column === index);
+  }
+
+  async drawHeatmap(position, picked) {
+    const { run, index } = this;
+    const [medium, kind] = [state.medium === "text" ? "text" : "picture", state.kind === "step" ? "step" : "cumulative"];
+    const [element, panel] = [this.find(".heat .plot"), this.panels[medium]];
+    this.find(".heat").hidden = Boolean(panel.reason);
+    if (panel.reason) return;
+    this.find(".heat").classList.toggle("tall", panel.labels?.length > 16);
+    const t = panel.times[run.tick(position)];
+    const origin = kind === "step" ? position : 0; // a step's row is where the state goes from here
+    const ends = picked?.medium === medium ? [origin, position].map((at) => run.x(at, index, medium)[picked.index]) : [];
+    const cross = ends.length ? ends.map((each) => panel.states.indexOf(each)) : null;
+    this.kept = this.#window(panel, cross);
+    const drawn = { kind, t, ticks: panel.ticks, labels: panel.labels, cross, kept: this.kept };
+    await heatmap(element, run.panel(run.tick(position), index, medium)[kind], drawn);
+    if (!element.on) return;
+    if (!this.view) {
+      element.on("plotly_hover", ({ points: [point] }) => this.#explain(point));
+      element.on("plotly_unhover", () => this.#explain(null));
+    }
+    this.view = { ...run.about(position, index, medium), kind };
+    element.dataset.shown = `${medium} ${kind} ${t}`;
+    this.#explain(null);
+  }
+
+  // Of a large vocabulary, as many states as can be labelled: those around the picked one, and the last, such as the mask.
+  #window({ states, partial }, cross) {
+    const all = [...states.keys()];
+    if (!partial || all.length <= WINDOW) return all;
+    const start = Math.max(0, Math.min((cross?.[0] ?? 0) - WINDOW / 2, all.length - WINDOW));
+    return [...all.slice(start, start + WINDOW - 1), all.at(-1)];
+  }
+
+  // Colours have 8 bits, so the exact value is fetched once the pointer rests.
+  #explain(point) {
+    const tip = this.find(".tip");
+    clearTimeout(this.waiting);
+    [tip.hidden, this.waiting] = [true, null];
+    if (!point) return;
+    const { states, labels } = this.panels[this.view.medium];
+    const [from, to] = [this.kept[point.y], this.kept[point.x]];
+    const ticket = (this.waiting = setTimeout(async () => {
+      const answer = await ask("entry", { ...this.view, source: states[from], target: states[to] });
+      if (ticket !== this.waiting || !answer) return;
+      const name = (i) => (labels ?? states)[i];
+      tip.textContent = `${name(from)} → ${name(to)}: ${answer.value && answer.value.toPrecision(4)}`;
+      Object.assign(tip.style, { left: `${point.bbox.x0}px`, top: `${point.bbox.y0}px` });
+      tip.hidden = false;
+    }, 40));
+  }
+
+  remove() {
+    this.#explain(null);
+    Plotly.purge(this.find(".heat .plot"));
+    this.box.remove();
+  }
+}

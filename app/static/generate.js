@@ -1,0 +1,66 @@
+// The Generate tab: each card runs one job, and shows the rows that it sends.
+import { make, options, paint, states, write } from "./draw.js";
+import { known, startEasel } from "./easel.js";
+import { common, pictureModel, textModel } from "./inputs.js";
+import { Slot } from "./server.js";
+import { find, findAll, follow, notify, set, show, state } from "./state.js";
+
+const EXAMPLES = { character: "the pre__dent said on m__day that ___ would _____", token: "The president said on _ that he would _ _ the _ ." };
+
+function request(job) {
+  const { noise, label, guidance, count } = state;
+  const own = { complete: { known: [...known] }, blanks: { sentence: state.blanks }, orders: { sentence: state.sentence } };
+  return { ...common(noise === "design"), column: { kind: noise }, label, guidance, count, ...own[job] };
+}
+
+function showRow(gallery, { row, title, note, model, medium, items, given }) {
+  while (gallery.children.length <= row) gallery.append(make("div"));
+  const drawn = items.map((item, i) => {
+    if (medium === "text") return write(make("p", { className: "tokens", dir: "auto" }), item, given);
+    return paint(make("canvas", { role: "img", ariaLabel: `Sample ${i + 1}` }), states(item, pictureModel(model)), pictureModel(model));
+  });
+  gallery.children[row].replaceChildren(make("h3", {}, title, make("small", {}, note ?? "")), make("div", { className: medium }, ...drawn));
+}
+
+function startCard(card) {
+  const [slot, button, gallery] = [new Slot(), card.querySelector(".go"), card.querySelector(".gallery")];
+  const label = button.textContent;
+  button.onclick = async () => {
+    if (slot.controller) return slot.stop();
+    const still = matchMedia("(prefers-reduced-motion: reduce)").matches;
+    const rows = new Map();
+    notify("");
+    [button.textContent, card.ariaBusy] = ["Stop", true];
+    await slot.run(card.dataset.job, request(card.dataset.job), (messages) => {
+      if (!rows.size) gallery.replaceChildren();
+      const latest = new Map(messages.map((message) => [message.row, message]));
+      latest.forEach((message, row) => rows.set(row, message));
+      if (!still) latest.forEach((message) => showRow(gallery, message));
+    });
+    rows.forEach((message) => showRow(gallery, message));
+    [button.textContent, card.ariaBusy] = [label, false];
+  };
+}
+
+export const firstBlanks = (model) => EXAMPLES[model.unit];
+
+export function startGenerate() {
+  startEasel();
+  findAll("[data-job]").forEach(startCard);
+  find("[data-key=blanks]").onkeydown = ({ key, target, isComposing }) => {
+    if (key !== "Enter" || isComposing) return;
+    set({ blanks: target.value.toWellFormed() });
+    find("[data-job=blanks] .go").click();
+  };
+  follow(["pictureModel"], () => {
+    const { classes } = pictureModel();
+    options(find("[data-key=label]"), [["", "any"], ...classes.map((name) => [name, name])]);
+    if (!classes.includes(state.label)) set({ label: "" });
+    show(["label"]);
+  });
+  follow(["label"], () => (find("[data-key=guidance]").disabled = !state.label));
+  follow(["textModel"], () => {
+    find(".unit").textContent = textModel().unit;
+    if (Object.values(EXAMPLES).includes(state.blanks)) set({ blanks: firstBlanks(textModel()) });
+  });
+}

@@ -1,0 +1,42 @@
+// One comparison, as far as it has arrived.
+import { states } from "./draw.js";
+import { SCHEDULES, kindName, pictureModel } from "./inputs.js";
+
+export class Run {
+  constructor(request, header) {
+    Object.assign(this, { request, ...header, model: pictureModel(request.picture_model), moments: [] });
+    this.total = 2 * this.clock.length;
+  }
+
+  // The way back has the times of the way there, reversed.
+  tick = (position) => Math.min(position, this.total - 1 - position);
+  reversed = (position) => position >= this.clock.length;
+  panel = (position, column, medium) => this.moments[position].columns[column][medium];
+  states = (packed, medium) => (medium === "text" ? packed.x : states(packed, this.model));
+  x = (position, column, medium) => this.states(this.panel(position, column, medium).x, medium);
+
+  name(column) {
+    const { kind, schedule } = this.request.columns[column];
+    return kindName(kind) + (schedule === "usual" || kind === "design" ? "" : `, ${SCHEDULES[schedule]}`);
+  }
+
+  caption(position) {
+    const now = this.clock[this.tick(position)];
+    const where = this.request.align === "time" ? `t = ${now}` : `${Math.round(100 - now / 10)}% left`;
+    return `${where}, ${this.reversed(position) ? "denoising" : "noising"}`;
+  }
+
+  // What the server needs to find one panel's corruption.
+  about(position, column, medium) {
+    const { picture_model, text_model, design, columns } = this.request;
+    const t = this.columns[column][medium].times[this.tick(position)];
+    return { picture_model, text_model, design, column: columns[column], medium, t };
+  }
+
+  // The position that "column,medium,index" names, if this run has it.
+  picked(text) {
+    const [column, medium, index] = text.split(",").map((part, i) => (i === 1 ? part : Number(part)));
+    const there = ["picture", "text"].includes(medium) && this.columns[column]?.[medium].times && this.moments.length;
+    return there && this.x(0, column, medium)[index] !== undefined ? { column, medium, index } : null;
+  }
+}

@@ -1,0 +1,51 @@
+// The tour. Each stop is some settings, so it drives the live view, and a link to one works.
+import { pictureModel } from "./inputs.js";
+import { defaults, find, findAll, follow, set, state } from "./state.js";
+
+const THREE_STATES = {
+  tab: "design", uniform: 1, absorbing: 0, gaussian: 0, band: 0, matrix: "", schedule: "inverse", strength: 1, T: 10, states: 3,
+};
+
+function settings(name) {
+  const { columns, steps, depth } = defaults;
+  const [height, width, channels] = pictureModel().shape;
+  const compare = { tab: "compare", columns, steps, depth, align: "time", kind: "cumulative", medium: "picture", pick: "", bits: false };
+  const pick = `2,picture,${((height >> 1) * width + (width >> 1)) * channels}`;
+  return {
+    matrix: { ...THREE_STATES, t: 1 },
+    product: { ...THREE_STATES, t: 5 },
+    three: { ...compare, at: 28 },
+    information: { ...compare, align: "information", depth: 900, at: 28 },
+    posterior: { ...compare, at: 28, pick },
+    reverse: { ...compare, at: 60, pick },
+    bound: { ...compare, at: 2 * steps + 1, bits: true },
+  }[name];
+}
+
+export function startTour() {
+  const stops = findAll("[data-stop]");
+  let before = {};
+  const go = (stop) => {
+    const name = stops[stop - 1]?.dataset.stop;
+    set(name ? { ...settings(name), stop } : { ...before, tab: "compare", stop: 0 });
+    const target = { matrix: ".heat.step", product: ".heat.cumulative", posterior: "#inspector", reverse: "#inspector", bound: "#bits" }[name];
+    if (!target) scrollTo(0, 0);
+    find(target ?? (name ? ".pictures" : "header")).scrollIntoView({ block: name === "bound" ? "start" : "nearest" });
+    find(name ? "#tour .next" : "#start-tour").focus({ preventScroll: true });
+  };
+  find("#start-tour").onclick = () => {
+    if (!state.stop) before = { ...state }; // the visitor gets their own settings back afterwards
+    go(1);
+  };
+  find("#tour .back").onclick = () => go(state.stop - 1);
+  find("#tour .next").onclick = () => go(state.stop + 1);
+  find("#tour .close").onclick = () => go(0);
+  find("#tour").onkeydown = ({ key }) => key === "Escape" && go(0);
+  follow(["stop"], () => {
+    find("#tour").hidden = !stops[state.stop - 1];
+    stops.forEach((stop, i) => (stop.hidden = i !== state.stop - 1));
+    find("#tour .count").textContent = `${state.stop} of ${stops.length}`;
+    find("#tour .back").disabled = state.stop === 1;
+    find("#tour .next").textContent = state.stop === stops.length ? "Finish" : "Next";
+  });
+}

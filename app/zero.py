@@ -1,0 +1,37 @@
+"""ZeroGPU: a Space borrows a GPU for each job that samples, and uses the CPU once a visitor's quota is spent."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import spaces
+import torch
+
+from .jobs import JOBS, Messages
+from .playground import Playground
+
+SECONDS = 30
+
+
+def borrowed(on_cpu: Playground, twin: Playground) -> Callable[[str, Any], Messages]:
+    """`twin` holds the same models. They go to CUDA before the server starts. A job's arguments must pickle."""
+    for medium in [*twin.pictures.values(), *twin.texts.values()] * torch.cuda.is_available():
+        medium.model.network.to("cuda")
+
+    @spaces.GPU(duration=SECONDS)
+    def on_gpu(name: str, request: Any) -> Messages:
+        yield from JOBS[name].work(twin, request)
+
+    def work(name: str, request: Any) -> Messages:
+        sent = 0
+        try:
+            for message in on_gpu(name, request):
+                sent += 1
+                yield message
+        except Exception as error:  # no quota, no card, or a visitor's mistake, which the CPU will put into words
+            if sent:
+                raise ValueError("The GPU's time ran out. Try fewer steps.") from None
+            logging.info("No GPU for this job: %s", error)
+            yield from JOBS[name].work(on_cpu, request)
+
+    return work

@@ -1,0 +1,83 @@
+"""A checkpoint's model card: measured figures, samples, data credit and the commands that made it."""
+
+import io
+import re
+import zlib
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from . import grids
+from .checkpoint import put
+from .codecs import TextCodec
+
+if TYPE_CHECKING:
+    from .model import Model
+
+CARD, SAMPLES = "README.md", "samples.png"
+SAMPLE_COUNT = 8
+
+
+def edited(card: Path) -> bool:
+    """A card that was written here ends in its own checksum. Any other is somebody's work."""
+    if not card.exists():
+        return False
+    text = card.read_bytes().replace(b"\r\n", b"\n")
+    return text != _signed(text.rpartition(b"<!--")[0])
+
+
+def _signed(text: bytes) -> bytes:
+    return text + b"<!-- Rewritten with the weights, unless you edit it. %08x -->\n" % zlib.crc32(text)
+
+
+def write(model: "Model", folder: Path, name: str = "this folder, or its Hub id", samples: bool = False) -> None:
+    if edited(folder / CARD):
+        return
+    config, codec = model.config, model.codec
+    size = sum(weight.numel() for weight in model.network.parameters())
+    parts = [
+        "---\nlibrary_name: d3pm-playground\ntags: [d3pm, discrete-diffusion]\n---",
+        "# A discrete diffusion model",
+        f"A D3PM denoiser (Austin et al. 2021) of {size:,} parameters, trained for these corruptions: "
+        f"{', '.join(model.corruptions)}. Data: {codec.kind}, shape {list(codec.shape)}, {codec.num_states:,} states.",
+        _fenced(
+            f"import d3pm\n\nmodel = d3pm.load({name!r})\n"
+            f"model.decode(model.sample(1, {model.corruptions[-1]!r}, seed=0)[0])",
+            "python",
+        ),
+    ]
+    if config.figures:
+        rows = [
+            f"| {_plain(f.corruption)} | {f.steps} | {_plain(f.data)}, {_plain(f.split)} | {f.examples:,} "
+            f"| {f.bits:.3f} ± {f.stderr:.3f} |" + (f" {f.perplexity:,.0f} |" if f.perplexity else "")
+            for f in config.figures
+        ]
+        words = isinstance(codec, TextCodec)
+        head = "| Corruption | Steps | Data | Examples | Bits a position |" + " Perplexity a word |" * words
+        parts += ["## Measured bounds", "\n".join([head, "|" + "---|" * (5 + words), *rows])]
+    if samples:
+        parts += ["## Samples", *_samples(model, folder)]
+    parts += ["## Data", _plain(config.credit) or "The author has not named the source of the data."]
+    commands = [str(run["command"]) for run in model.runs if "command" in run]
+    parts += ["## Training", "`config.json` records each run.", *[_fenced("\n".join(commands), "sh")] * bool(commands)]
+    put(folder / CARD, _signed(("\n\n".join(parts) + "\n\n").encode(errors="replace")))
+
+
+def _samples(model: "Model", folder: Path) -> list[str]:
+    drawn = {name: model.sample(SAMPLE_COUNT, name, seed=0) for name in model.corruptions}
+    caption = f"The first {SAMPLE_COUNT} of seed 0, unconditional, for each of: {', '.join(drawn)}."
+    if isinstance(model.codec, TextCodec):
+        return [caption, *(_fenced("\n".join(map(model.decode, x)), "text") for x in drawn.values())]
+    png = io.BytesIO()
+    grids.grid(model.codec, [row for x in drawn.values() for row in x], SAMPLE_COUNT).save(png, "PNG")
+    put(folder / SAMPLES, png.getvalue())
+    return [caption, f"![Samples]({SAMPLES})"]
+
+
+def _plain(text: str) -> str:
+    """Markdown that shows `text` as it is, on one line."""
+    return re.sub(r"[\\`*_\[\]<>|#&!~$]", lambda found: f"&#{ord(found[0])};", " ".join(text.split()))
+
+
+def _fenced(text: str, language: str) -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{language}\n{text}\n{fence}"

@@ -1,0 +1,81 @@
+"""What a model is, apart from its tensors: the contents of config.json."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from . import checks
+from .codecs import Codec, TextCodec
+from .corruptions.dense import MAX_DENSE_STATES
+from .networks import ARCHITECTURES
+
+MAX_LOGITS = 1 << 30  # of one datum
+MAX_LENGTH, MAX_SIZE, MAX_STEPS = 8192, 1 << 16, 10_000
+
+Sizes = dict[str, bool | int | list[int]]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A measured, unconditional bound."""
+
+    corruption: str
+    steps: int
+    data: str
+    split: str
+    examples: int
+    bits: float  # a position
+    stderr: float
+    perplexity: float | None = None  # a word, for text
+
+
+@dataclass(frozen=True)
+class Config:
+    """An empty `architecture` or `corruptions` stands for the usual ones for this kind of data."""
+
+    codec: Annotated[Codec, Field(discriminator="kind")]
+    network: Sizes = field(default_factory=dict)  # the architecture's keyword arguments
+    classes: tuple[str, ...] = ()
+    steps: int = 1000  # T of the named corruptions
+    training: dict[str, Any] = field(default_factory=dict)  # how the weights were made; for people to read
+    architecture: str = ""
+    corruptions: tuple[str, ...] = ()  # the names that it was trained for
+    credit: str = ""  # for the data
+    figures: tuple[Figure, ...] = ()
+    format_version: Literal[1] = 1
+
+    def __post_init__(self) -> None:
+        codec = self.codec
+        checks.integer("steps", self.steps, 1, MAX_STEPS)
+        if math.prod(codec.shape) * codec.num_states > MAX_LOGITS:
+            raise ValueError(f"shape {codec.shape} with {codec.num_states} states is more than 2^30 logits a datum")
+        if len(codec.shape) == 1:
+            checks.integer("a sequence's length", codec.shape[0], 1, MAX_LENGTH)
+        for name, value in self.network.items():
+            for size in value if isinstance(value, list) else [int(value)]:
+                checks.integer(f"network.{name}", size, 0, MAX_SIZE)
+        usual = "transformer" if len(codec.shape) == 1 else "unet" if codec.ordered else "map"
+        object.__setattr__(self, "architecture", self.architecture or usual)
+        object.__setattr__(self, "corruptions", self.corruptions or suitable(codec))
+        if self.architecture not in ARCHITECTURES:
+            raise ValueError(f"architecture must be one of {', '.join(ARCHITECTURES)}, got {self.architecture!r}")
+        if not set(self.corruptions) <= set(suitable(codec)):
+            raise ValueError(f"corruptions must be among {suitable(codec)} for this data, got {self.corruptions}")
+
+    @property
+    def tables(self) -> list[str]:
+        """What the checkpoint must keep of its training set."""
+        return [
+            "marginal",
+            *["lengths"] * isinstance(self.codec, TextCodec),
+            *["graph"] * ("neighbours" in self.corruptions),
+        ]
+
+
+def suitable(codec: Codec) -> tuple[str, ...]:
+    """The named corruptions that such data can have."""
+    if not codec.ordered:
+        return ("uniform", "absorbing", "neighbours")
+    return ("uniform", "absorbing", "gaussian") if codec.num_states <= MAX_DENSE_STATES else ("uniform", "absorbing")

@@ -1,0 +1,25 @@
+"""Many pictures or arrays in one image."""
+
+import math
+from collections.abc import Sequence
+
+from PIL import Image
+from torch import Tensor
+
+from .codecs import ArrayCodec, ImageCodec
+
+CELL, GAP = 96, 4  # small data are enlarged to about CELL pixels
+
+
+def grid(codec: ImageCodec | ArrayCodec, rows: Sequence[Tensor] | Tensor, columns: int | None = None) -> Image.Image:
+    """Pixels stay sharp. Sequences are drawn as bars, one under another."""
+    cells = [codec.picture(x) for x in rows]
+    sequences = len(codec.shape) == 1
+    zoom = max(1, (8 if sequences else 1) * CELL // max(cells[0].size))
+    width, height = zoom * cells[0].width, CELL // 6 if sequences else zoom * cells[0].height
+    columns = 1 if sequences else min(len(cells), columns or math.ceil(math.sqrt(len(cells))))
+    sheet = Image.new("RGB", (columns * (width + GAP) + GAP, -(-len(cells) // columns) * (height + GAP) + GAP), "white")
+    for i, cell in enumerate(cells):
+        corner = GAP + i % columns * (width + GAP), GAP + i // columns * (height + GAP)
+        sheet.paste(cell.resize((width, height), Image.Resampling.NEAREST), corner)
+    return sheet

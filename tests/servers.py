@@ -1,0 +1,154 @@
+"""Servers that the tests set up on loopback: files to download, a stand-in for the Hub, and the app itself."""
+
+import base64
+import hashlib
+import json
+import os
+import re
+import socket
+import subprocess
+import threading
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+ROOT = Path(__file__).parents[1]
+TOKEN = "dummy"
+
+
+class Handler(BaseHTTPRequestHandler):
+    def answer(self, content, status=200, **headers):
+        content = content if isinstance(content, bytes) else json.dumps(content).encode()
+        self.send_response(status)
+        for name, value in {
+            "Content-Length": len(content),
+            "ETag": hashlib.sha1(content).hexdigest(),
+            **headers,
+        }.items():
+            self.send_header(name.replace("_", "-"), str(value))
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(content)
+
+    def log_message(self, *_):
+        pass
+
+
+class Files(Handler):
+    def do_GET(self):
+        self.server.asked.append(self.path)
+        content = self.server.files.get(self.path.lstrip("/"))
+        self.answer(content or b"", 200 if content else 404)
+
+    do_HEAD = do_GET
+
+
+class Hub(Handler):
+    """`files` maps a repository to its files. Weights and pictures go by LFS, as on the real one."""
+
+    def do_POST(self):
+        server, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
+        repo = re.search(r"me/[\w-]+|$", self.path)[0]
+        if self.headers["Authorization"] != f"Bearer {TOKEN}":
+            self.answer({"error": "Invalid credentials in Authorization header"}, 403)
+        elif self.path.endswith("/repos/create"):
+            wanted = json.loads(body)
+            server.asked.append(wanted)
+            server.files.setdefault(f"me/{wanted['name']}", {})
+            self.answer({"url": f"{server.site}/{'spaces/' * (wanted.get('type') == 'space')}me/{wanted['name']}"})
+        elif "/preupload/" in self.path:
+            paths = [file["path"] for file in json.loads(body)["files"]]
+            modes = ["lfs" if path.endswith((".safetensors", ".png")) else "regular" for path in paths]
+            files = [{"path": p, "uploadMode": m, "shouldIgnore": False} for p, m in zip(paths, modes, strict=True)]
+            self.answer({"files": files})
+        elif self.path.endswith("/objects/batch"):
+            objects = json.loads(body)["objects"]
+            links = [each | {"actions": {"upload": {"href": f"{server.site}/lfs/{each['oid']}"}}} for each in objects]
+            self.answer({"transfer": "basic", "objects": links})
+        elif "/commit/" in self.path:
+            for line in map(json.loads, body.splitlines()):
+                value = line["value"]
+                if line["key"] == "deletedFile":
+                    del server.files[repo][value["path"]]
+                elif line["key"] != "header":
+                    content = (
+                        server.blobs[value["oid"]] if line["key"] == "lfsFile" else base64.b64decode(value["content"])
+                    )
+                    server.files[repo][value["path"]] = content
+            self.answer(
+                {"commitUrl": f"{server.site}/{repo}/commit/{self.commit(repo)}", "commitOid": self.commit(repo)}
+            )
+        else:
+            self.answer({"stage": "BUILDING"} if self.path.endswith("/hardware") else {})
+
+    def do_PUT(self):
+        self.server.blobs[self.path.rpartition("/")[2]] = self.rfile.read(int(self.headers["Content-Length"]))
+        self.answer({})
+
+    def do_GET(self):
+        repo = re.search(r"me/[\w-]+|$", self.path)[0]
+        files = self.server.files.get(repo)
+        if files is None:
+            self.answer(b"", 404, X_Error_Code="RepoNotFound")
+        elif "/tree/" in self.path:
+            self.answer([{"type": "file", "path": path, "size": len(files[path]), "oid": "0"} for path in files])
+        elif (name := unquote(urlsplit(self.path).path).partition("/resolve/")[2].partition("/")[2]) in files:
+            self.answer(files[name], X_Repo_Commit=self.commit(repo))
+        else:
+            self.answer(b"", 404, X_Error_Code="EntryNotFound", X_Repo_Commit=self.commit(repo))
+
+    do_HEAD = do_GET
+
+    def commit(self, repo):
+        return hashlib.sha1(b"".join(self.server.files[repo].values())).hexdigest()
+
+
+@contextmanager
+def serving(handler):
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        server.site, server.files, server.blobs, server.asked = f"http://127.0.0.1:{server.server_port}", {}, {}, []
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def app(command, folder, **variables):
+    """The process and its address. It is told its port as a Space is."""
+    port, log = free_port(), folder / "app.log"
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("GRADIO_")}
+    environment |= {
+        "GRADIO_TEMP_DIR": str(folder / "uploads"),
+        "GRADIO_SERVER_PORT": str(port),
+        "PYTHONUNBUFFERED": "1",
+    }
+    with log.open("w") as output:
+        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output, env=environment | variables)
+    try:
+        deadline = time.monotonic() + 180
+        while f"http://127.0.0.1:{port}" not in log.read_text():
+            assert process.poll() is None, log.read_text()
+            assert time.monotonic() < deadline, log.read_text()
+            time.sleep(0.1)
+        yield process, f"http://127.0.0.1:{port}"
+        assert "Traceback" not in log.read_text(), log.read_text()
+    finally:
+        process.kill()
+        process.wait()
+
+
+def post(address, path, body):
+    """The status, and the messages of a job."""
+    import httpx
+
+    content = body if isinstance(body, bytes) else json.dumps(body).encode()
+    response = httpx.post(f"{address}/playground/{path}", content=content, timeout=120, trust_env=False)
+    return response.status_code, [json.loads(line) for line in response.text.splitlines()]

@@ -1,0 +1,265 @@
+"""The real Hub client against a stand-in on loopback, and installs outside the clone."""
+
+import json
+import os
+import shutil
+import site
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import httpx
+import pytest
+import yaml
+
+import d3pm
+from d3pm import card
+from tests.servers import ROOT, TOKEN, Hub, app, free_port, post, serving
+from tests.training.conftest import tiny
+
+# The client reads its address when it is imported, so it has a process of its own, which takes code by the line.
+SHELL = """
+import json, sys, d3pm
+from train import cli
+def run(*words):
+    sys.argv = ["train", *words]
+    try:
+        cli.main()
+    except SystemExit as stop:
+        return stop.code
+answers, sys.stdout = sys.stdout, sys.stderr
+for line in sys.stdin:
+    try:
+        answer = eval(line)
+    except (OSError, ValueError) as error:
+        answer = str(error)
+    print(json.dumps(answer), file=answers, flush=True)
+"""
+
+
+@pytest.fixture(scope="module")
+def hub(tmp_path_factory):
+    home = tmp_path_factory.mktemp("hub")
+    with serving(Hub) as server:
+        server.variables = {
+            "HF_ENDPOINT": server.site,
+            "HF_TOKEN": TOKEN,
+            "HF_HOME": str(home),
+            "HF_HUB_CACHE": str(home / "cache"),
+        }
+        server.variables |= {
+            "HF_HUB_DISABLE_XET": "1",
+            "HF_HUB_DISABLE_TELEMETRY": "1",
+            "D3PM_CACHE": str(home / "data"),
+        }
+        environment = {key: value for key, value in os.environ.items() if not key.startswith("HF_")} | server.variables
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen([sys.executable, "-c", SHELL], cwd=ROOT, env=environment, **pipes) as client:
+
+            def ask(code):
+                print(code, file=client.stdin, flush=True)
+                return json.loads(client.stdout.readline())
+
+            server.ask, server.run = ask, lambda *words: ask(f"run(*{list(map(str, words))})")
+            yield server
+
+
+def private(created):
+    return created.get("private") or created.get("visibility") == "private"
+
+
+def test_training_pushes_a_private_model_that_loads_and_samples_the_same(hub, text, tmp_path):
+    settings = [*tiny("quick-text", "tokens=pieces", 'shares={"absorbing":1}'), "--credit", "<img src=x> [A](b)"]
+    assert (
+        hub.run(
+            "fit",
+            "quick-text",
+            "--data",
+            text,
+            "--out",
+            tmp_path / "run",
+            "--steps",
+            2,
+            "--push",
+            "me/words",
+            *settings,
+        )
+        == 0
+    )
+    files, model = hub.files["me/words"], d3pm.load(tmp_path / "run", "cpu")
+    assert sorted(files) == ["README.md", "config.json", "model.safetensors", "tokenizer.model"]
+    assert all(map(private, hub.asked))
+    assert hub.ask("d3pm.load('me/words', 'cpu').sample(2, seed=0).tolist()") == model.sample(2, seed=0).tolist()
+    page = files["README.md"].decode()
+    expected = [
+        "fit quick-text --data text --out run --steps 2",
+        f"{model.config.figures[0].bits:.3f} ±",
+        "load('me/words')",
+    ]
+    assert all(
+        part in page for part in [*expected, model.decode(model.sample(1, seed=0)[0]), "&#60;img src=x&#62; &#91;A"]
+    )
+    assert not any(str(tmp_path).encode() in content for content in files.values())
+
+
+def test_a_card_is_renewed_unless_somebody_edited_it(hub, tiny_image, tmp_path):
+    tiny_image.save(tmp_path)
+    (tmp_path / "secret.txt").write_text("mine")
+    assert hub.run("push", tmp_path, "me/pictures", "--public") == 0
+    files = hub.files["me/pictures"]
+    assert (sorted(files), private(hub.asked[-1])) == (
+        ["README.md", "config.json", "model.safetensors", "samples.png"],
+        False,
+    )
+    push = f"d3pm.load({str(ROOT / 'tests/fixtures/format-1/text')!r}).push_to_hub('me/pictures')"
+    assert hub.ask(push).endswith("/me/pictures")
+    assert b"Data: characters" in files["README.md"]
+    files["README.md"] = edited = files["README.md"].replace(b"## Data", b"## My data")
+    assert hub.run("push", tmp_path, "me/pictures") == 0
+    assert files["README.md"] == edited
+    (tmp_path / card.CARD).write_text("My own card")
+    assert hub.run("push", tmp_path, "me/own-card") == 0
+    assert hub.files["me/own-card"]["README.md"] == b"My own card"
+
+
+def test_every_failure_is_one_line(hub, tiny_text, tmp_path):
+    tiny_text.save(tmp_path)
+    config, weights = ((tmp_path / name).read_bytes() for name in ("config.json", "model.safetensors"))
+    hub.files |= {
+        "me/empty": {},
+        "me/cut": {"config.json": config, "model.safetensors": weights[:-99]},
+        "me/newer": {"config.json": config.replace(b'"format_version": 1', b'"format_version": 2')},
+        "me/pickled": {"config.json": config, "pytorch_model.bin": b"never read"},
+    }
+    reasons = {
+        "none": "no such repository",
+        "empty": "has no config.json",
+        "cut": "cut short",
+        "newer": "Upgrade",
+        "pickled": "has no model.safetensors",
+    }
+    answers = {reason: hub.run("sample", f"me/{name}") for name, reason in reasons.items()}
+    for token, reason in (("wrong", "token is not valid"), ("", "needs a token"), (TOKEN, None)):
+        hub.ask(f"sys.modules['os'].environ.update(HF_TOKEN={token!r})")
+        answers |= {reason: hub.run("push", tmp_path, "me/tiny")} if reason else {}
+    constants = "vars(sys.modules['huggingface_hub'].constants)"
+    hub.ask(f"{constants}.update(ENDPOINT='http://127.0.0.1:{free_port()}')")
+    answers["cannot be reached"] = hub.run("push", tmp_path, "me/tiny")
+    hub.ask(f"{constants}.update(ENDPOINT={hub.site!r}, HF_HUB_OFFLINE=True)")
+    answers["Check the network"] = hub.run("sample", "me/never-seen")
+    hub.ask(f"{constants}.update(HF_HUB_OFFLINE=False)")
+    assert {reason: answer for reason, answer in answers.items() if reason not in answer or "\n" in answer} == {}
+
+
+SPACES = """
+import pickle, sys
+assert "torch" not in sys.modules
+def GPU(duration):
+    def wrap(job):
+        def borrowed(*arguments):
+            from gradio.context import LocalContext
+            print("borrowed for", LocalContext.request.get().headers["host"])
+            if arguments[1].seed == 1:
+                raise RuntimeError("no quota left")
+            for message in job(*pickle.loads(pickle.dumps(arguments))):
+                yield pickle.loads(pickle.dumps(message))
+        return borrowed
+    return wrap
+"""
+
+
+def bare_environment(folder):
+    """Python with this one's libraries. An editable install's hook is not run, so the clone is out of reach."""
+    venv.create(folder, symlinks=True)
+    next(folder.glob("lib/*/site-packages")).joinpath("libraries.pth").write_text("\n".join(site.getsitepackages()))
+    assert subprocess.run([folder / "bin/python", "-c", "import d3pm"], cwd=folder, capture_output=True).returncode
+    return folder / "bin"
+
+
+def test_the_files_of_a_space_alone_start_the_app(hub, tiny_text, tmp_path):
+    tiny_text.save(tmp_path / "mine")
+    assert hub.run("deploy", "me/space") == 0
+    assert (hub.asked[-1]["sdk"], hub.asked[-1]["hardware"], private(hub.asked[-1])) == ("gradio", "cpu-basic", True)
+    files = hub.files["me/space"]
+    files["app/stale.py"] = b""
+    assert hub.run("deploy", "me/space", "--hardware", "zero", "--model", tmp_path / "mine") == 0
+    assert {name.split("/")[0] for name in files} == {
+        "README.md",
+        "requirements.txt",
+        "app.py",
+        "app",
+        "d3pm",
+        "models",
+    }
+    assert not [name for name in files if "stale" in name or "pycache" in name]
+    assert files["requirements.txt"].decode().split()[-2:] == ["spaces", "torch<2.12"]
+    front = yaml.safe_load(files["README.md"].decode().split("---")[1])
+    assert (front["sdk"], front["app_file"]) == ("gradio", "app.py")
+    assert f"gradio=={front['sdk_version']}" in (ROOT / ".ci/constraints.txt").read_text()
+    hub.files["me/other"] = {"app.py": b"somebody's work"}
+    assert "holds another app" in hub.run("deploy", "me/other")
+
+    for name, content in (files | {"spaces.py": SPACES.encode()}).items():
+        (tmp_path / "space" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "space" / name).write_bytes(content)
+    with app([bare_environment(tmp_path / "env") / "python", "app.py"], tmp_path / "space") as (_, address):
+        catalogue = httpx.get(f"{address}/playground/catalogue", trust_env=False).json()
+        assert [model["name"] for model in catalogue["texts"]][:3] == ["mine", "lm1b-char", "lm1b"]
+        assert httpx.get(f"{address}/playground/static/main.js", trust_env=False).is_success
+        for seed in (0, 1):
+            assert post(address, "jobs/blanks", {"sentence": "a_c", "seed": seed})[1][-1] == {"done": True}
+    assert (tmp_path / "space/app.log").read_text().count("borrowed for 127.0.0.1") == 2
+
+
+def test_an_install_serves_the_page_and_trains(hub, text, tiny_image, tmp_path):
+    """From a git address and from a wheel. Both give the same files, so one is then run."""
+    listed = subprocess.check_output(["git", "ls-files", "-co", "--exclude-standard"], cwd=ROOT, text=True)
+    for name in (name for name in listed.splitlines() if (ROOT / name).exists()):
+        (tmp_path / "clone" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, tmp_path / "clone" / name)
+    for words in (["init", "-q"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=", "commit", "-qm", "all"]):
+        subprocess.run(["git", *words], cwd=tmp_path / "clone", check=True)
+    offline = ["-q", "--no-deps", "--no-index", "--no-build-isolation"]
+    subprocess.run([sys.executable, "-m", "pip", "wheel", *offline, "-w", tmp_path, tmp_path / "clone"], check=True)
+    installed = []
+    for name, source in (("git", f"git+{(tmp_path / 'clone').as_uri()}"), ("wheel", next(tmp_path.glob("*.whl")))):
+        tools = bare_environment(tmp_path / name)
+        subprocess.run(
+            [tools / "python", "-m", "pip", "install", *offline, "-I", "--no-compile", source], cwd=tmp_path, check=True
+        )
+        packages = next((tmp_path / name).glob("lib/*/site-packages"))
+        installed.append(
+            {
+                path.relative_to(packages): path.read_bytes()
+                for path in packages.glob("d3pm*/**/*.*")
+                if "-info" not in str(path)
+            }
+        )
+    assert installed[0] == installed[1]
+    assert {path.parts[0] for path in installed[0]} == {"d3pm", "d3pm_app", "d3pm_train"}
+    shutil.rmtree(tmp_path / "clone")
+
+    environment = os.environ | hub.variables
+    words = [
+        "fit",
+        "quick-text",
+        "--data",
+        text,
+        "--out",
+        "run",
+        "--steps",
+        "1",
+        "--push",
+        "me/installed",
+        *tiny("quick-text"),
+    ]
+    for each in (words, ["deploy", "me/installed-space"]):
+        subprocess.run([tools / "d3pm-train", *each], cwd=tmp_path, env=environment, check=True)
+    assert sorted(hub.files["me/installed-space"]["requirements.txt"].split())[0] == b"accelerate>=1.0"
+    assert Path("app/static/main.js").as_posix() in hub.files["me/installed-space"]
+    with app([tools / "d3pm-playground", "--model", "me/installed"], tmp_path, **hub.variables) as (_, address):
+        catalogue = httpx.get(f"{address}/playground/catalogue", trust_env=False).json()
+        assert [len(model["examples"]) for model in catalogue["pictures"]] == [6, 4]
+        assert catalogue["defaults"]["text_model"] == "installed"
+        assert post(address, "jobs/blanks", {"sentence": "a _", "text_model": "lm1b"})[1][-1] == {"done": True}

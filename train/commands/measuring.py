@@ -1,0 +1,119 @@
+"""evaluate and sample."""
+
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from . import Data, Device, Seed, Source
+
+TIMED = 4  # samples in the batch that is timed
+
+
+def evaluate(
+    model: Source,
+    data: Data,
+    split: Annotated[Literal["train", "valid", "test"], Option(help="Tune on valid; publish test.")] = "test",
+    corruption: Annotated[list[str] | None, Option(help="May be repeated. Default: the model's own.")] = None,
+    limit: Annotated[int | None, Option(min=1, help="Score only the first so many examples.")] = None,
+    draws: Annotated[int, Option(min=1, help="Steps of the chain at which each example is scored.")] = 4,
+    steps: Annotated[
+        list[int] | None, Option(min=1, help="Score a sampler of so many steps. May be repeated. Default: all T.")
+    ] = None,
+    grid: Annotated[str | None, Option(help="The spacing of those steps: linear, quadratic, cosine or ends.")] = None,
+    features: Annotated[
+        str | None,
+        Option(help="Judge samples with this network: inception, or a Hub id such as facebook/dinov2-small."),
+    ] = None,
+    samples: Annotated[int, Option(min=4, help="How many to judge, beside as many real pictures of the split.")] = 1000,
+    references: Annotated[int, Option(min=2, help="Training pictures that both are compared with, at most.")] = 50_000,
+    record: Annotated[
+        bool, Option("--record", help="Keep the bounds in the checkpoint, for its card and the page.")
+    ] = False,
+    device: Device = "auto",
+    seed: Seed = 0,
+) -> None:
+    """Print the unconditional bound with its three terms and a standard error, and the time that sampling takes."""
+    import numpy as np
+
+    import d3pm
+    from d3pm import card, checkpoint
+    from d3pm.codecs import ImageCodec
+    from d3pm.model import SAMPLING_STEPS
+
+    from .. import data as datasets
+    from .. import evaluation, quality
+    from ..samples import draw
+
+    loaded, folder = d3pm.load(model, device), Path(model).expanduser()
+    if record and (model in checkpoint.bundled() or not folder.is_dir()):
+        raise ValueError("--record needs the path of a checkpoint's folder. `export` makes one.")
+    chains = {name: evaluation.corruption(loaded, name) for name in corruption or loaded.corruptions}
+    examples = datasets.read(data, split, loaded.codec)
+    x = examples.take(np.arange(min(limit or len(examples), len(examples))))
+    if features:
+        if not isinstance(loaded.codec, ImageCodec):
+            raise ValueError("--features is for models of pictures.")
+        if len(examples) < samples:
+            raise ValueError(f"--samples can be at most the split's {len(examples)} pictures, to compare with them.")
+        judge, real = quality.Judge(features, loaded.codec, loaded.device), datasets.read(data, "train", loaded.codec)
+        reference = judge.see(real.take(real.spread(references)))[0]
+        verdict = judge.report(examples.take(examples.spread(samples)), reference, seed)
+        print(f"{'real':16}{samples} pictures of the {split} split, against {len(reference)} for training: {verdict}")
+    for count in steps or [None]:  # type: ignore[list-item]
+        for name, p in chains.items():
+            options = {"steps": count, "grid": grid, "seed": seed}
+            figure, line = evaluation.measure(
+                loaded, x, name, Path(datasets.resolved(data)).name, split, draws=draws, **options
+            )
+            print(line, flush=True)
+            if record:
+                others = [f for f in loaded.config.figures if (f.corruption, f.steps) != (name, figure.steps)]
+                loaded.config = replace(loaded.config, figures=(*others, figure))
+                checkpoint.write_config(folder, loaded.config)
+                card.write(loaded, folder)
+            taken, start = min(count or SAMPLING_STEPS, p.num_steps), time.perf_counter()
+            drawn = draw(loaded, samples if features else TIMED, p, seed, steps=taken, grid=grid)
+            each = (time.perf_counter() - start) / len(drawn)
+            line = f"{len(drawn)} samples of {taken} steps: {each:.3f} s each on {loaded.device.type}"
+            print(f"{'':16}{line}" + (f"; {judge.report(drawn, reference, seed)}" if features else ""), flush=True)
+
+
+def sample(
+    model: Source,
+    out: Annotated[
+        Path | None, Option(help="A new .png, .gif, .txt or .npy file. Default: print text, or write samples.png.")
+    ] = None,
+    count: Annotated[int, Option(min=1, help="How many samples.")] = 16,
+    corruption: Annotated[str | None, Option(help="Default: absorbing, if the model has it.")] = None,
+    steps: Annotated[int, Option(min=1, help="Steps of the sampler.")] = 50,
+    label: Annotated[str | None, Option(help="A class, by name.")] = None,
+    guidance: Annotated[float, Option(help="Above 1, samples keep closer to their class.")] = 1.0,
+    temperature: Annotated[float, Option(min=0, help="Below 1, samples are cleaner and less varied.")] = 1.0,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the file if it exists.")] = False,
+    device: Device = "auto",
+    seed: Seed = 0,
+) -> None:
+    """Draw samples: a grid, an animation of the reverse process, lines of text, or their states."""
+    import d3pm
+    from d3pm.checkpoint import put
+
+    from .. import evaluation, samples
+
+    loaded = d3pm.load(model, device)
+    printed = out is None and "lengths" in loaded.data
+    out = (out or Path("samples.txt" if printed else "samples.png")).expanduser()
+    if out.exists() and not (printed or overwrite):
+        raise FileExistsError(f"{out} exists. Choose another --out, or add --overwrite.")
+    p = evaluation.corruption(loaded, corruption) if corruption else loaded.corruption()
+    options = {"steps": steps, "labels": label, "guidance": guidance, "temperature": temperature}
+    content = samples.render(loaded, out, count, p, seed, **options)
+    if printed:
+        sys.stdout.buffer.write(content)
+    else:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        put(out, content)
+        print(f"Wrote {out}")

@@ -1,0 +1,50 @@
+"""export, push and deploy."""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from . import Public, Source
+
+Repo = Annotated[str, Argument(metavar="USER/REPO", help="It is created if need be.")]
+
+
+def export(model: Source, out: Annotated[Path, Option(help="A new or empty folder for the checkpoint.")]) -> None:
+    """Copy a checkpoint in half precision and without its training state, as the bundled ones are kept."""
+    import d3pm
+
+    from ..runs import vacant
+
+    d3pm.load(model, "cpu").save(vacant(out.expanduser()), half=True)
+
+
+def push(model: Source, repo: Repo, public: Public = False) -> None:
+    """Publish a checkpoint on the Hub, with a card of its figures, samples, data credit and commands."""
+    import d3pm
+    from d3pm import card, hub
+    from d3pm.loading import locate
+
+    folder = locate(model)
+    loaded, url = d3pm.load(folder), hub.create(repo, not public)
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in hub.FILES:
+            if (folder / name).exists():
+                shutil.copy(folder / name, scratch)
+        card.write(loaded, Path(scratch), url.repo_id, samples=True)
+        hub.upload(Path(scratch), url.repo_id)
+    print(f"Published at {url}")
+
+
+def deploy(
+    repo: Repo,
+    hardware: Annotated[Literal["cpu", "zero"], Option(help="Two CPU cores, or ZeroGPU.")] = "cpu",
+    model: Annotated[list[str] | None, Option(help="Also offer this folder or Hub id. May be repeated.")] = None,
+    public: Public = False,
+) -> None:
+    """Put the playground on a Hugging Face Space."""
+    from .. import space
+
+    print(f"Deployed at {space.deploy(repo, hardware == 'zero', model or [], not public)}")

@@ -1,0 +1,51 @@
+"""The model that a run starts from."""
+
+from dataclasses import replace
+
+import d3pm
+from d3pm.codecs import ArrayCodec
+from d3pm.config import Config, suitable
+
+from .data import Data
+from .data.statistics import statistics
+from .recipe import Recipe
+
+
+def _corruptions(recipe: Recipe, data: Data) -> tuple[str, ...]:
+    names = tuple(name for name in suitable(data.codec) if recipe.shares.get(name))  # type: ignore[call-overload]
+    if not names:
+        raise ValueError(f"The recipe's shares must include one of {', '.join(suitable(data.codec))} for this data.")
+    return names
+
+
+def new(recipe: Recipe, data: Data) -> d3pm.Model:
+    sizes = recipe.network
+    if isinstance(data.codec, ArrayCodec) and len(data.codec.shape) == 1 and recipe.architecture in ("", "transformer"):
+        sizes = {"placed": True, "ordered": data.codec.ordered, "tied": data.codec.ordered, **sizes}
+    config = Config(
+        data.codec, sizes, data.classes, architecture=recipe.architecture, corruptions=_corruptions(recipe, data)
+    )
+    try:
+        return d3pm.Model(replace(config, credit=data.credit), statistics(data, config.tables))
+    except (ArithmeticError, LookupError, TypeError) as error:
+        raise ValueError(
+            f"The recipe's network does not suit the {config.architecture} architecture: {error}"
+        ) from None
+
+
+def adapted(model: d3pm.Model, recipe: Recipe, data: Data) -> d3pm.Model:
+    """A trained model, ready for new data: it takes on their lengths and classes. A new class starts as no class."""
+    names = {*model.corruptions, *_corruptions(recipe, data)}
+    config = replace(
+        model.config,
+        classes=data.classes or model.classes,
+        corruptions=tuple(name for name in suitable(data.codec) if name in names),
+        credit="; ".join(dict.fromkeys(filter(None, [*model.config.credit.split("; "), *data.credit.split("; ")]))),
+        figures=(),
+    )
+    kept = {name: table for name, table in model.data.items() if name != "lengths"}
+    fresh = d3pm.Model(config, statistics(data, set(config.tables) - set(kept)) | kept)
+    weights = model.network.state_dict()
+    rows = [0, *(model.classes.index(name) + 1 if name in model.classes else 0 for name in config.classes)]
+    fresh.network.load_state_dict(weights | {"classes.weight": weights["classes.weight"][rows]})
+    return fresh

@@ -1,0 +1,56 @@
+"""Curves, validation and samples, for TensorBoard."""
+
+import math
+import textwrap
+from collections import defaultdict
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+from torch.utils.tensorboard import SummaryWriter
+
+from d3pm import grids
+from d3pm.codecs import TextCodec
+from d3pm.config import Figure
+
+from . import evaluation
+from .data import Data
+from .state import State
+
+LOG_STEPS = 10
+BATCHES, DRAWS = 2, 2  # validation costs about as much as 2 x 3 forward passes for each corruption
+SAMPLES, SAMPLING_STEPS = 4, 20
+
+
+class Monitor:
+    def __init__(self, folder: Path, state: State, valid: Data, name: str, positions: int) -> None:
+        self.state, self.name, self._recent = state, name, defaultdict[str, list[float]](list)
+        rows = valid.spread(max(16, BATCHES * positions // math.prod(valid.codec.shape)))
+        self._x = valid.take(rows) if len(rows) else None
+        self._writer = SummaryWriter(folder / "logs", purge_step=state.progress.step + 1)
+
+    def log(self, values: dict[str, float]) -> None:
+        step = self.state.progress.step
+        for name, value in values.items():
+            self._recent[name].append(value)
+            if step % LOG_STEPS == 0 or self.state.progress.finished:
+                self._writer.add_scalar(f"train/{name}", fmean(self._recent.pop(name)), step)
+
+    def validate(self) -> tuple[Figure, ...]:
+        """The averaged weights, on the same few examples and with the same noise each time."""
+        model, step, figures = self.state.average, self.state.progress.step, []
+        for name in model.corruptions:
+            if self._x is not None:
+                figures.append(evaluation.measure(model, self._x, name, self.name, "valid", draws=DRAWS)[0])
+                self._writer.add_scalar(f"valid bits/{name}", figures[-1].bits, step)
+            x = model.sample(SAMPLES, name, steps=SAMPLING_STEPS, seed=0)
+            if isinstance(model.codec, TextCodec):  # indented, or TensorBoard would read it as Markdown
+                self._writer.add_text(f"samples/{name}", textwrap.indent("\n".join(map(model.decode, x)), "    "), step)
+            else:
+                sheet = np.array(grids.grid(model.codec, x, SAMPLES))
+                self._writer.add_image(f"samples/{name}", sheet, step, dataformats="HWC")
+        self._writer.flush()
+        return tuple(figures)
+
+    def close(self) -> None:
+        self._writer.close()

@@ -1,0 +1,54 @@
+"""Samples in any number, and as files."""
+
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+import d3pm
+from d3pm import grids
+from d3pm.codecs import TextCodec
+
+from .evaluation import batch_size
+
+MAX_DRAWN = 1024  # in one picture
+FRAME_MS, LAST_FRAME_MS = 80, 1500
+
+
+def batches(model: d3pm.Model, count: int, seed: int) -> Iterator[tuple[int, int]]:
+    """A size and a seed for each. The first batch is what `model.sample` gives for `seed`."""
+    size = batch_size(model)
+    return ((min(size, count - start), seed + (start << 32)) for start in range(0, count, size))
+
+
+def draw(model: d3pm.Model, count: int, p: d3pm.Corruption, seed: int, **options: Any) -> Tensor:
+    return torch.cat([model.sample(size, p, seed=each, **options).cpu() for size, each in batches(model, count, seed)])
+
+
+def render(model: d3pm.Model, out: Path, count: int, p: d3pm.Corruption, seed: int, **options: Any) -> bytes:
+    """What the file `out` is to hold, by its ending."""
+    codec, suffix, file = model.codec, out.suffix.lower(), io.BytesIO()
+    endings = (".txt", ".npy") if isinstance(codec, TextCodec) else (".png", ".gif", ".npy")
+    if suffix not in endings:
+        raise ValueError(f"For this model, --out must end in {' or '.join(endings)}.")
+    if suffix == ".npy":
+        np.save(file, draw(model, count, p, seed, **options).numpy())
+    elif isinstance(codec, TextCodec):
+        return "".join(f"{codec.decode(x)}\n" for x in draw(model, count, p, seed, **options)).encode()
+    elif count > MAX_DRAWN:
+        raise ValueError(f"A picture holds up to {MAX_DRAWN:,} samples. For more, write an .npy file.")
+    elif suffix == ".png":
+        grids.grid(codec, draw(model, count, p, seed, **options)).save(file, "PNG")
+    else:
+        runs = [
+            model.generate(size, p, seed=each, guesses=False, **options) for size, each in batches(model, count, seed)
+        ]
+        first, *rest = (grids.grid(codec, torch.cat([f.x for f in frames])) for frames in zip(*runs, strict=True))
+        first.save(
+            file, "GIF", save_all=True, append_images=rest, duration=[FRAME_MS] * len(rest) + [LAST_FRAME_MS], loop=0
+        )
+    return file.getvalue()
