@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import d3pm
+from d3pm import checkpoint
 from d3pm.codecs import TextCodec
+from d3pm.loading import locate
 
 from . import bert
 from .media import Medium, Pictures, Text
@@ -23,10 +25,10 @@ class Playground:
         self.pictures: dict[str, Pictures] = {}
         self.texts: dict[str, Text] = {}
         self.bert = bert.Download(device) if bert.installed() else None
-        for source in dict.fromkeys([*extra, *BUNDLED]):
-            model = d3pm.load(source, device)
-            name = source if source in BUNDLED else Path(source).expanduser().resolve().name
-            while source not in BUNDLED and name in (*BUNDLED, bert.NAME, *self.pictures, *self.texts):
+        folders = {locate(source): Path(source).expanduser().resolve().name for source in extra}
+        for folder, name in (folders | {checkpoint.BUNDLED / name: name for name in BUNDLED}).items():
+            model = d3pm.load(folder, device)
+            while folder.parent != checkpoint.BUNDLED and name in (*BUNDLED, bert.NAME, *self.pictures, *self.texts):
                 name += " (yours)"
             if isinstance(model.codec, TextCodec):
                 self.texts[name] = Text(name, model)

@@ -15,14 +15,17 @@ if TYPE_CHECKING:
 
 CARD, SAMPLES = "README.md", "samples.png"
 SAMPLE_COUNT = 8
+# Nothing, or the front matter that the Hub's own form writes, or the card of a checkpoint from release 0.1.
+STUB = re.compile(
+    rb"\s*|---\nlicense: [^\n]*\n---\s*|---\nlibrary_name: d3pm-playground\ntags: \[d3pm, discrete-diffusion\]\n---\n\n"
+    rb"# A discrete diffusion model\n\nOne evidence-fed denoiser [^\n]*\n[^\n]*\n\n```python\n[^`]*```\n"
+)
 
 
 def edited(card: Path) -> bool:
-    """A card that was written here ends in its own checksum. Any other is somebody's work."""
-    if not card.exists():
-        return False
-    text = card.read_bytes().replace(b"\r\n", b"\n")
-    return text != _signed(text.rpartition(b"<!--")[0])
+    """A card that was written here ends in its own checksum. Any other is somebody's work, unless it says nothing."""
+    text = card.read_bytes().replace(b"\r\n", b"\n") if card.exists() else b""
+    return not (STUB.fullmatch(text) or text == _signed(text.rpartition(b"<!--")[0]))
 
 
 def _signed(text: bytes) -> bytes:
@@ -33,9 +36,11 @@ def write(model: "Model", folder: Path, name: str = "this folder, or its Hub id"
     if edited(folder / CARD):
         return
     config, codec = model.config, model.codec
+    old = (folder / CARD).read_text(encoding="utf-8") if (folder / CARD).exists() else ""
+    licence = "".join(re.findall(r"^license: .*\n", old.partition("\n---")[0] + "\n", re.MULTILINE))
     size = sum(weight.numel() for weight in model.network.parameters())
     parts = [
-        "---\nlibrary_name: d3pm-playground\ntags: [d3pm, discrete-diffusion]\n---",
+        f"---\nlibrary_name: d3pm-playground\ntags: [d3pm, discrete-diffusion]\n{licence}---",
         "# A discrete diffusion model",
         f"A D3PM denoiser (Austin et al. 2021) of {size:,} parameters, trained for these corruptions: "
         f"{', '.join(model.corruptions)}. Data: {codec.kind}, shape {list(codec.shape)}, {codec.num_states:,} states.",

@@ -65,8 +65,12 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
         ) from None
 
 
+def foreign(config: Path) -> bool:
+    return config.exists() and b'"codec"' not in config.read_bytes()
+
+
 def write(folder: Path, config: Config, tensors: dict[str, Tensor]) -> None:
-    if (folder / CONFIG).exists() and b'"codec"' not in (folder / CONFIG).read_bytes():
+    if foreign(folder / CONFIG):
         raise FileExistsError(f"{folder / CONFIG} belongs to something else. Save to another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     if isinstance(config.codec, PieceCodec):

@@ -14,6 +14,8 @@ from .networks import ARCHITECTURES
 MAX_LOGITS = 1 << 30  # of one datum
 MAX_LENGTH, MAX_SIZE, MAX_STEPS = 8192, 1 << 16, 10_000
 
+NEVER_ZERO = ("width", "widths", "components", "embedding", "heads", "hidden", "attend_every")
+
 Sizes = dict[str, bool | int | list[int]]
 
 
@@ -55,7 +57,7 @@ class Config:
             checks.integer("a sequence's length", codec.shape[0], 1, MAX_LENGTH)
         for name, value in self.network.items():
             for size in value if isinstance(value, list) else [int(value)]:
-                checks.integer(f"network.{name}", size, 0, MAX_SIZE)
+                checks.integer(f"network.{name}", size, int(name in NEVER_ZERO), MAX_SIZE)
         usual = "transformer" if len(codec.shape) == 1 else "unet" if codec.ordered else "map"
         object.__setattr__(self, "architecture", self.architecture or usual)
         object.__setattr__(self, "corruptions", self.corruptions or suitable(codec))

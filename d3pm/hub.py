@@ -1,13 +1,19 @@
 """Checkpoints to and from the Hugging Face Hub. Every failure is one line. Import this late: the client is slow to."""
 
+import logging
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from huggingface_hub import HfApi, errors, get_token, hf_hub_download
 
 from . import card, checkpoint
+
+if TYPE_CHECKING:
+    from .model import Model
 
 FILES = [checkpoint.CONFIG, checkpoint.WEIGHTS, checkpoint.TOKENIZER, card.CARD, card.SAMPLES]
 
@@ -55,9 +61,27 @@ def create(repo_id: str, private: bool, token: str | None = None, **options: Any
         return HfApi(token=token).create_repo(repo_id, private=private, exist_ok=True, **options)
 
 
-def upload(folder: Path, repo_id: str, token: str | None = None) -> None:
-    """A checkpoint's own files and no others. A card that somebody edited on the Hub is kept."""
-    hub = HfApi(token=token)
-    with explaining(f"{repo_id} was not updated"):
-        keep = hub.file_exists(repo_id, card.CARD) and card.edited(Path(hub.hf_hub_download(repo_id, card.CARD)))
-        hub.upload_folder(repo_id=repo_id, folder_path=folder, allow_patterns=FILES[:3] if keep else FILES)
+def publish(model: "Model", repo_id: str, private: bool, token: str | None = None, source: Path | None = None) -> str:
+    """Upload a checkpoint's own files and no others: those in `source`, or else the model as it is.
+
+    A card that somebody edited is kept: the one on the Hub, or failing that the one in `source`.
+    """
+    hub, url = HfApi(token=token), create(repo_id, private, token)
+    with tempfile.TemporaryDirectory() as scratch, explaining(f"{repo_id} was not updated"):
+        folder, there = Path(scratch), hub.list_repo_files(url.repo_id)
+        if checkpoint.CONFIG in there and checkpoint.foreign(Path(hub.hf_hub_download(url.repo_id, checkpoint.CONFIG))):
+            raise FileExistsError(f"{repo_id} holds another kind of model. Choose a new name.")
+        if source is None:
+            model.save(folder)
+        for path in [source / name for name in FILES if (source / name).exists()] if source else []:
+            shutil.copy(path, folder)
+        theirs = Path(hub.hf_hub_download(url.repo_id, card.CARD)) if card.CARD in there else None
+        if theirs and (card.edited(theirs) or not card.edited(folder / card.CARD)):
+            shutil.copy(theirs, folder / card.CARD)
+        if card.edited(folder / card.CARD):
+            logging.getLogger(__name__).warning(
+                "The model card was edited, so it is kept. Check that its figures still hold."
+            )
+        card.write(model, folder, url.repo_id, samples=True)
+        hub.upload_folder(repo_id=url.repo_id, folder_path=folder, allow_patterns=FILES)
+    return str(url)

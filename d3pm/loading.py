@@ -11,11 +11,12 @@ from .model import Model
 
 
 def locate(source: str | os.PathLike[str]) -> Path:
-    """The folder of a bundled name, a path or a Hub id, tried in that order."""
-    if isinstance(source, str) and source in checkpoint.bundled():
+    """The folder of a local checkpoint, a bundled name or a Hub id, tried in that order."""
+    local = Path(source).expanduser()
+    if source in checkpoint.bundled() and not (local / checkpoint.WEIGHTS).exists():
         return checkpoint.BUNDLED / source
-    if Path(source).expanduser().is_dir():
-        return Path(source).expanduser()
+    if local.is_dir():
+        return local
     if not isinstance(source, str) or source.count("/") != 1 or source.startswith((".", "/", "~")):
         names = ", ".join(checkpoint.bundled())
         raise FileNotFoundError(f"{source} is not a folder, a Hub id or a bundled model ({names})")

@@ -1,7 +1,6 @@
 """A trained denoiser with its codec and its named corruptions."""
 
 import os
-import tempfile
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -206,12 +205,7 @@ class Model:
         """Upload a checkpoint and a card with samples, and return the repository's address."""
         from . import hub
 
-        url = hub.create(repo_id, private, token)
-        with tempfile.TemporaryDirectory() as folder:
-            self.save(folder)
-            card.write(self, Path(folder), url.repo_id, samples=True)
-            hub.upload(Path(folder), url.repo_id, token)
-        return str(url)
+        return hub.publish(self, repo_id, private, token)
 
 
 def pick_device(device: torch.device | str = "auto") -> torch.device:

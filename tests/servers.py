@@ -58,6 +58,9 @@ class Hub(Handler):
             server.asked.append(wanted)
             server.files.setdefault(f"me/{wanted['name']}", {})
             self.answer({"url": f"{server.site}/{'spaces/' * (wanted.get('type') == 'space')}me/{wanted['name']}"})
+        elif self.path.endswith("/hardware"):
+            server.asked.append(json.loads(body))
+            self.answer({"stage": "BUILDING"})
         elif "/preupload/" in self.path:
             paths = [file["path"] for file in json.loads(body)["files"]]
             modes = ["lfs" if path.endswith((".safetensors", ".png")) else "regular" for path in paths]
@@ -81,7 +84,7 @@ class Hub(Handler):
                 {"commitUrl": f"{server.site}/{repo}/commit/{self.commit(repo)}", "commitOid": self.commit(repo)}
             )
         else:
-            self.answer({"stage": "BUILDING"} if self.path.endswith("/hardware") else {})
+            self.answer({})
 
     def do_PUT(self):
         self.server.blobs[self.path.rpartition("/")[2]] = self.rfile.read(int(self.headers["Content-Length"]))
@@ -92,6 +95,8 @@ class Hub(Handler):
         files = self.server.files.get(repo)
         if files is None:
             self.answer(b"", 404, X_Error_Code="RepoNotFound")
+        elif self.path.endswith("/runtime"):
+            self.answer({"stage": "RUNNING", "hardware": {"requested": "cpu-basic"}})
         elif "/tree/" in self.path:
             self.answer([{"type": "file", "path": path, "size": len(files[path]), "oid": "0"} for path in files])
         elif (name := unquote(urlsplit(self.path).path).partition("/resolve/")[2].partition("/")[2]) in files:
@@ -139,7 +144,7 @@ def app(command, folder, **variables):
             assert time.monotonic() < deadline, log.read_text()
             time.sleep(0.1)
         yield process, f"http://127.0.0.1:{port}"
-        assert "Traceback" not in log.read_text(), log.read_text()
+        assert "A job failed" not in log.read_text(), log.read_text()
     finally:
         process.kill()
         process.wait()

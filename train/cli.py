@@ -25,3 +25,7 @@ def main() -> None:
         cli()
     except (ValueError, OSError, FloatingPointError, ImportError) as error:
         sys.exit(f"Error: {error}")
+    except RuntimeError as error:
+        if "out of memory" not in str(error) and "allocate memory" not in str(error):
+            raise
+        sys.exit("Error: out of memory. To split each step into smaller passes, train with --set accumulate=8.")

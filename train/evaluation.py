@@ -1,7 +1,7 @@
 """Bounds under a model's own corruptions, and under others that test how well an image model generalises."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -65,6 +65,16 @@ def measure(model: d3pm.Model, x: Tensor, name: str, data: str, split: str, **op
         )
     steps = min(options.get("steps") or p.num_steps, p.num_steps)
     return Figure(name, steps, data, split, len(x), bound.total, bound.stderr, perplexity), line
+
+
+def with_figure(figures: Sequence[Figure], new: Figure) -> tuple[Figure, ...]:
+    """It replaces only a figure for the same thing from no more examples. Test figures come first."""
+
+    def same(old: Figure) -> bool:
+        return (old.corruption, old.steps, old.data, old.split) == (new.corruption, new.steps, new.data, new.split)
+
+    kept = [old for old in figures if not same(old) or old.examples > new.examples]
+    return tuple(sorted([*kept, new], key=lambda figure: (figure.split != "test", -figure.steps, -figure.examples)))
 
 
 def length_bits(model: d3pm.Model, x: Tensor) -> Tensor:

@@ -25,8 +25,7 @@ SAMPLES, SAMPLING_STEPS = 4, 20
 class Monitor:
     def __init__(self, folder: Path, state: State, valid: Data, name: str, positions: int) -> None:
         self.state, self.name, self._recent = state, name, defaultdict[str, list[float]](list)
-        rows = valid.spread(max(16, BATCHES * positions // math.prod(valid.codec.shape)))
-        self._x = valid.take(rows) if len(rows) else None
+        self._valid, self._rows = valid, max(16, BATCHES * positions // math.prod(valid.codec.shape))
         self._writer = SummaryWriter(folder / "logs", purge_step=state.progress.step + 1)
 
     def log(self, values: dict[str, float]) -> None:
@@ -37,12 +36,17 @@ class Monitor:
                 self._writer.add_scalar(f"train/{name}", fmean(self._recent.pop(name)), step)
 
     def validate(self) -> tuple[Figure, ...]:
-        """The averaged weights, on the same few examples and with the same noise each time."""
+        """The averaged weights, on the same few examples and with the same noise each time. At the end, on more."""
+        progress = self.state.progress
+        last = min(max(64, progress.examples // 200), 4096) if progress.finished else 0
+        rows = self._valid.spread(max(self._rows, last))
         model, step, figures = self.state.average, self.state.progress.step, []
         for name in model.corruptions:
-            if self._x is not None:
-                figures.append(evaluation.measure(model, self._x, name, self.name, "valid", draws=DRAWS)[0])
-                self._writer.add_scalar(f"valid bits/{name}", figures[-1].bits, step)
+            if len(rows) > 1:
+                figures.append(
+                    evaluation.measure(model, self._valid.take(rows), name, self.name, "valid", draws=DRAWS)[0]
+                )
+                self._writer.add_scalar(f"{'final' if last else 'valid'} bits/{name}", figures[-1].bits, step)
             x = model.sample(SAMPLES, name, steps=SAMPLING_STEPS, seed=0)
             if isinstance(model.codec, TextCodec):  # indented, or TensorBoard would read it as Markdown
                 self._writer.add_text(f"samples/{name}", textwrap.indent("\n".join(map(model.decode, x)), "    "), step)

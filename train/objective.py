@@ -29,7 +29,9 @@ class Objective(nn.Module):
     def forward(self, x: Tensor, labels: Tensor | None) -> Tensor:
         valid, x0 = x >= 0, x.clamp_min(0)
         if labels is not None:
-            labels = labels.masked_fill(torch.rand(len(x)) < self.recipe.unlabelled_share, -1).to(x.device)
+            labels = labels.to(x.device).masked_fill(
+                (torch.rand(len(x)) < self.recipe.unlabelled_share).to(x.device), -1
+            )
         if self.recipe.flip and x.ndim > 2:
             x0 = x0.where(spread(torch.rand(len(x)) < 0.5, x).to(x.device), x0.flip(2))
         return (self._hybrid if self.recipe.loss == "hybrid" else self._belief)(x0, labels, valid)

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import textwrap
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -89,9 +90,10 @@ def carry_out(run: Run, folder: Path, device: str, compiled: bool, *, new: bool)
             "processes": accelerator.num_processes,
         }
         model.config = replace(model.config, training={"runs": [*earlier, record]}, figures=())
-        state.save(folder)
+        if not progress.finished:  # validation takes a while, and the work must not wait for it to be safe
+            state.save(folder)
         model.config = replace(model.config, figures=monitor.validate())
-        model.save(folder)
+        (state if progress.finished else model).save(folder)
 
     with ExitStack() as stack:
         if accelerator.is_main_process:
@@ -106,7 +108,9 @@ def carry_out(run: Run, folder: Path, device: str, compiled: bool, *, new: bool)
             monitor = Monitor(folder, state, valid, Path(run.data).name, run.recipe.positions)
             stack.callback(monitor.close)
             size = sum(weight.numel() for weight in state.model.network.parameters())
-            print(f"{size:,} parameters; {len(data):,} examples, and {len(valid):,} to validate.", file=sys.stderr)
+            classes = textwrap.shorten(", ".join(data.classes) or "none", 60)
+            counts = f"{len(data):,} examples to train on and {len(valid):,} to validate"
+            print(f"{size:,} parameters; {counts}; classes: {classes}", file=sys.stderr)
         torch.set_flush_denormal(True)
         stack.callback(torch.set_flush_denormal, False)
         options = {"every": 60 * run.every, "seed": run.seed, "compiled": compiled}

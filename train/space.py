@@ -19,6 +19,7 @@ DISTRIBUTION = "d3pm-playground"
 # Named kinds only, so that a stray file in the clone is never published.
 LIBRARY = ("**/*.py", *(f"checkpoints/*/{name}" for name in hub.FILES[:3]))
 PAGE = ("**/*.py", "static/*.js", "static/*.css", "static/*.html", "examples/**/*.png")
+ZERO = "zero-a10g"
 ZERO_GPU = ("spaces", "torch<2.12")
 ENTRY = '''"""Serves the playground."""
 
@@ -65,16 +66,17 @@ def stage(folder: Path, zero: bool, models: Sequence[str]) -> None:
 
 
 def deploy(repo_id: str, zero: bool, models: Sequence[str], private: bool) -> str:
-    hardware, client = "zero-a10g" if zero else "cpu-basic", HfApi()
+    hardware, client = ZERO if zero else "cpu-basic", HfApi()
     with tempfile.TemporaryDirectory() as folder:
         stage(Path(folder), zero, models)
         url = hub.create(repo_id, private, repo_type="space", space_sdk="gradio", space_hardware=hardware)
         with hub.explaining(f"{repo_id} was not updated"):
             there = client.list_repo_files(url.repo_id, repo_type="space")
-            if "app.py" in there and "d3pm/__init__.py" not in there:
+            if "d3pm/__init__.py" not in there and set(there) - {"README.md", ".gitattributes"}:
                 raise FileExistsError(f"{repo_id} holds another app. Choose a new name.")
             stale = ["app/**", "d3pm/**", "models/**"]
             client.upload_folder(repo_id=url.repo_id, repo_type="space", folder_path=folder, delete_patterns=stale)
-            if zero and "app.py" in there:  # creating a Space that exists changes nothing
+            # Creating a Space that exists changes nothing. Paid hardware that its owner chose is left as it is.
+            if "app.py" in there and zero != (client.get_space_runtime(url.repo_id).requested_hardware == ZERO):
                 client.request_space_hardware(url.repo_id, hardware)  # type: ignore[arg-type]
     return str(url)

@@ -20,7 +20,7 @@ export function drawCurves(figure, run) {
       hovertemplate: "t = %{text}: %{y:.1%}",
     };
   });
-  return plot(figure.querySelector(".plot"), traces, {
+  return plot(figure.querySelector(".plot"), `Information left in the ${medium}, against t`, traces, {
     margin: CURVE_MARGIN,
     title: title(`Information left in a ${medium === "text" ? "token" : "pixel"}, against t`),
     showlegend: true,

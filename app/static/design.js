@@ -29,11 +29,11 @@ const refresh = skipping(async () => {
     const cursor = { type: "line", x0: t, x1: t, y0: 0, y1: 1, yref: "paper", line: { dash: "dash", width: 1.5, color: "#888" } };
     await Promise.all([
       ...["step", "cumulative"].map((kind) => heatmap(find(`.${kind} .plot`), answer[kind], { kind, t, ticks, labels, numbers: numbers?.[kind] })),
-      plot(find(".prior"), [{ type: "bar", y: prior, marker: { color: tint }, hovertemplate: "%{x}: %{y:.4g}<extra></extra>" }], {
+      plot(find(".prior"), "The stationary distribution", [{ type: "bar", y: prior, marker: { color: tint }, hovertemplate: "%{x}: %{y:.4g}<extra></extra>" }], {
         margin: CURVE_MARGIN, title: title("The stationary distribution, or prior"), bargap: labels ? 0.2 : 0,
         xaxis: { ...AXIS, showgrid: false, dtick: labels ? 1 : undefined }, yaxis: AXIS,
       }),
-      plot(find(".information"), [{ ...information, mode: "lines", line: { color: tint, width: 2.5 }, hovertemplate: "t = %{x}: %{y:.1%}<extra></extra>" }], {
+      plot(find(".information"), "Information left, against t", [{ ...information, mode: "lines", line: { color: tint, width: 2.5 }, hovertemplate: "t = %{x}: %{y:.1%}<extra></extra>" }], {
         margin: CURVE_MARGIN, title: title("Information left, against t"), shapes: [cursor], xaxis: { ...AXIS, range: [0, T] }, yaxis: SHARE_AXIS,
       }),
     ]);

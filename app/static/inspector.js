@@ -18,7 +18,7 @@ function chart(figure, { curves, labels, marks }, tint) {
   const marker = { size: 9, symbol: ["triangle-down", "triangle-up"], color: [colour(figure, "clean"), colour(figure, "noisy")] };
   const words = labels?.slice(0, -1).some((label) => label.length > 2);
   const named = labels && { tickvals: x, ticktext: escaped(labels.map((label) => (words ? label.slice(0, 8) : label.replace("mask", "_")))) };
-  return plot(figure.querySelector(".plot"), [{ x, y, ...shape, ...hover }, { x: marks, y: [2.2, 1.7 * FLOOR], mode: "markers", marker, hoverinfo: "skip" }], {
+  return plot(figure.querySelector(".plot"), figure.querySelector("figcaption").textContent, [{ x, y, ...shape, ...hover }, { x: marks, y: [2.2, 1.7 * FLOOR], mode: "markers", marker, hoverinfo: "skip" }], {
     margin: { l: 40, r: 8, t: 2, b: words ? 38 : 18, autoexpand: false },
     xaxis: { ...AXIS, ...named, showgrid: false, tickangle: words ? -45 : 0, tickfont: { size: 9 }, range: labels ? [-0.5, x.length - 0.5] : [-4, x.length + 3] },
     yaxis: { ...AXIS, type: "log", range: [Math.log10(FLOOR), 0.7], tickvals: [1e-4, 1e-2, 1], ticktext: ["0.0001", "0.01", "1"], tickfont: { size: 9 } },

@@ -11,12 +11,15 @@ export const title = (text) => ({ text, font: { size: 12 }, x: 0, xref: "paper",
 // Plotly reads its labels as HTML.
 export const escaped = (labels) => labels.map((label) => label.replaceAll("&", "&amp;").replaceAll("<", "&lt;"));
 
-export function plot(element, traces, layout) {
+// `label` is what a screen reader says in place of the chart.
+export async function plot(element, label, traces, layout) {
   const font = { size: 11, family: "inherit", color: getComputedStyle(element).color };
   const usual = { font, paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(128,128,128,0.1)", dragmode: false };
   const size = { width: element.clientWidth, height: element.clientHeight };
-  if (!size.width) return null; // its tab is closed, and it is drawn again when that opens
-  return Plotly.react(element, traces, { ...usual, showlegend: false, ...size, ...layout }, CONFIG);
+  if (!size.width) return; // its tab is closed, and it is drawn again when that opens
+  await Plotly.react(element, traces, { ...usual, showlegend: false, ...size, ...layout }, CONFIG);
+  Object.assign(element, { role: "img", ariaLabel: label });
+  element.firstElementChild?.setAttribute("aria-hidden", true);
 }
 
 const short = (value) => (value >= 5e-4 ? value.toFixed(3) : value ? value.toExponential(0) : "0");
@@ -54,7 +57,7 @@ export async function heatmap(element, packed, { kind, t, ticks, labels, numbers
     ...(row < 0 ? [] : [{ ...outline, name: `row ${row}`, x0: -0.5, x1: last + 0.5, y0: row - half, y1: row + half }]),
     ...(column < 0 ? [] : [{ ...outline, name: `column ${column}`, y0: -0.5, y1: last + 0.5, x0: column - half, x1: column + half }]),
   ];
-  await plot(element, [trace], {
+  await plot(element, `Heatmap of ${kind === "step" ? "step" : "all steps up to"} ${t}`, [trace], {
     plot_bgcolor: "#000",
     shapes,
     margin: { l: words ? 68 : 44, r: 62, t: 6, b: words ? 74 : 32, autoexpand: false },

@@ -40,7 +40,7 @@ export function startTour() {
   find("#tour .back").onclick = () => go(state.stop - 1);
   find("#tour .next").onclick = () => go(state.stop + 1);
   find("#tour .close").onclick = () => go(0);
-  find("#tour").onkeydown = ({ key }) => key === "Escape" && go(0);
+  find("#tour").addEventListener("keydown", ({ key }) => key === "Escape" && go(0));
   follow(["stop"], () => {
     find("#tour").hidden = !stops[state.stop - 1];
     stops.forEach((stop, i) => (stop.hidden = i !== state.stop - 1));

@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..corruptions.tiles import CPU_TILE
+
 
 def logistic_mixture(output: Tensor, num_states: int) -> Tensor:
     """A mixture of discretised logistics on [-1, 1] whose end bins take the tails. (..., 3M) -> (..., K).
@@ -11,6 +13,12 @@ def logistic_mixture(output: Tensor, num_states: int) -> Tensor:
     `output` holds M weights, M means and M log-scales. An inner bin of half-width h whose centre lies z scales
     from the mean has mass sinh(h) / (cosh(h) + cosh(z)): one exponential, and no difference of near-equal numbers.
     """
+    rows = max(1, CPU_TILE // 4 // num_states)
+    if output.is_cpu and not output.requires_grad and output[..., 0].numel() > rows:  # in pieces that stay in the cache
+        flat, logits = output.flatten(0, -2), output.new_empty(*output.shape[:-1], num_states)
+        for piece, target in zip(flat.split(rows), logits.view(-1, num_states).split(rows), strict=True):
+            target.copy_(logistic_mixture(piece, num_states))
+        return logits
     weight, mean, log_scale = output[..., None].chunk(3, -2)
     weight, sharpness = weight.softmax(-2), torch.exp(2 - log_scale.clamp(-5, 5))
     half = (sharpness / (num_states - 1)).clamp_max(20)

@@ -172,9 +172,9 @@ def test_schedules_information_and_bits_and_the_address_holds_them(visit, playgr
     page.get_by_text("The cost in bits").click()
     settle(page)
     scrub(page, 4)
-    expect(page.locator(".column:visible .name")).to_have_text(["Absorbing", "Absorbing, cosine"])
+    expect(page.locator(".columns .name")).to_have_text(["Absorbing", "Absorbing, cosine"])
     expect(page.locator(".now output")).to_have_text("60% left, noising")
-    first, second = page.locator(".column:visible .when").all_text_contents()
+    first, second = page.locator(".columns .when").all_text_contents()
     assert first.split(",")[0] != second.split(",")[0]
     assert first.split(",")[1] == second.split(",")[1] == " 60% left"
     cost = do(playground, "costs", **wanted(playground, columns=[{"kind": "absorbing"}]))[0]

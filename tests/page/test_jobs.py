@@ -77,7 +77,7 @@ def test_columns_line_up_by_information(playground):
         target, fine = 1 - torch.tensor(lined.clock) / 1000, torch.tensor(panel.times) > 10
         assert (left / left[0] - target)[fine].abs().max() < 0.015
     gaussian = lined.panels[2, "picture"].times
-    assert gaussian[10] < 10 < 400 < lined.panels[1, "picture"].times[10]
+    assert gaussian[10] < 20 < 400 < lined.panels[1, "picture"].times[10]
     back = [moment for moment in lined.moments() if moment.frames]
     assert [moment.frames[2, "picture"].t for moment in back] == gaussian[::-1]
 

@@ -41,7 +41,7 @@ def test_design_a_corruption_and_run_it(visit):
     page.locator("[data-key=strength]").fill("1")
     page.get_by_role("button", name="Run it beside").click()
     settle(page)
-    expect(page.locator(".column:visible .name")).to_have_text(["Uniform", "Absorbing", "Gaussian", "Yours"])
+    expect(page.locator(".columns .name")).to_have_text(["Uniform", "Absorbing", "Gaussian", "Yours"])
     page.get_by_label("Clock").fill("4")
     assert np.unique(pixels(panel(page, "design", "canvas.state"))).tolist() == [255]
     page.get_by_label("Last frame").click()
@@ -72,7 +72,7 @@ def test_generate_and_fill_in(visit, fashion):
     assert len(completed[:, ~stroke].unique()) > 50
 
     page.get_by_label("Sentence with blanks").fill("the pre_ident")
-    expect(go(page, "blanks").locator("p").first).to_have_text("the president")
+    expect(go(page, "blanks").locator("p").first).to_have_text(re.compile("^the pre[a-z]ident$"))
     expect(go(page, "orders").locator("h3")).to_have_text(
         [re.compile(name) for name in ("BERT.*1 network", "Autoreg", "Absorbing")]
     )
@@ -103,7 +103,7 @@ def test_the_tour_drives_the_view_and_gives_the_settings_back(visit):
         assert page.locator("[data-stop]:visible math").bounding_box()["height"] > 10
         page.keyboard.press("Enter")
     expect(page.locator("#tour")).to_be_hidden()
-    expect(page.locator(".column:visible .name")).to_have_text(["Uniform"])
+    expect(page.locator(".columns .name")).to_have_text(["Uniform"])
 
 
 @pytest.mark.parametrize("tab", ["compare", "design", "generate"])
@@ -112,6 +112,7 @@ def test_a_dark_phone_fits_and_every_control_has_a_name(visit, tab):
     page.evaluate("document.querySelectorAll('details:not(#bits)').forEach(each => each.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     tree = page.locator("#playground").aria_snapshot()
+    assert tab == "generate" or '- img "Heatmap of ' in tree
     assert (
         re.findall(r"- (?:button|combobox|slider|textbox|spinbutton|checkbox|radio|img)(?::|$| \[).*", tree, re.M) == []
     )

@@ -6,6 +6,7 @@ import pytest
 import torch
 from PIL import Image
 
+import d3pm
 from d3pm.codecs import ArrayCodec, CharacterCodec, ImageCodec
 from train import data
 from train.data import text as texts
@@ -58,6 +59,43 @@ def test_named_splits_are_kept_and_a_broken_picture_is_named(tmp_path):
     (tmp_path / "train/one/cut.png").write_bytes((tmp_path / "train/one/1-0.png").read_bytes()[:50])
     with pytest.raises(ValueError, match=r"cut\.png: That picture cannot be read"):
         read(tmp_path, "train", PICTURES)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("ptb.train.txt", "ptb.valid.txt", "ptb.test.txt"),
+        ("unzipped/set/Training/a.txt", "unzipped/set/dev/a.txt", "unzipped/set/testing/b.md"),
+        ("train.txt", "val.txt", "test-1.txt"),
+    ],
+)
+def test_no_usual_layout_trains_on_its_test_set(tmp_path, names):
+    for name, word in (*zip(names, SPLITS, strict=True), ("README.md", "notes"), ("runs/one/card.md", "card")):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{word}\n" * 30)
+    (tmp_path / "runs/one/run.json").touch()
+    assert [sentences(read(tmp_path, split, CharacterCodec())) for split in SPLITS] == [[s] * 30 for s in SPLITS]
+    assert sentences(read(tmp_path / names[2], "all", CharacterCodec())) == ["test"] * 30
+
+
+def test_arrays_go_by_the_names_that_people_give_them(tmp_path):
+    ones = np.ones((3, 4), int)
+    np.savez(
+        tmp_path / "a.npz", X_train=ones, x_val=2 * ones, test_images=3 * ones, x_names=["a"], train_labels=[0, 1, 1]
+    )
+    assert [everything(read(tmp_path / "a.npz", s, ARRAYS)).unique().tolist() for s in (*SPLITS, "all")] == [
+        [1],
+        [2],
+        [3],
+        [1, 2, 3],
+    ]
+    assert read(tmp_path / "a.npz", "train", ARRAYS).classes == ("0", "1")
+
+
+def test_a_run_named_after_a_standard_set_is_a_model_and_not_data(tiny_text, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tiny_text.save("lm1b")
+    assert (data.resolved("lm1b"), d3pm.load("lm1b").num_states) == ("lm1b", 5)
 
 
 def test_validation_pictures_are_kept_out_of_training(pictures):

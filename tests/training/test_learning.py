@@ -36,7 +36,7 @@ def test_training_lowers_the_bound(command, request, recipe, source, settings, m
     logs = EventAccumulator("out/logs").Reload()
     curve = [event.value for event in logs.Scalars("train/loss")]
     assert curve[-1] < curve[0]
-    assert logs.Scalars("valid bits/absorbing")[-1].step == 60
+    assert logs.Scalars("final bits/absorbing")[-1].step == 60
     assert any(tag.startswith("samples/absorbing") for kind in ("images", "tensors") for tag in logs.Tags()[kind])
 
 

@@ -37,7 +37,8 @@ def test_evaluate_is_seeded_and_records_its_figures(command, text):
     bound = model.bits_per_dim(data.read(str(text), "test", model.codec).take(np.arange(6)), steps=5, draws=4)
     assert first[0] == again[0] == f"absorbing       {bound}" != other[0]
     assert re.search(r"4 samples of 5 steps: \d+\.\d+ s each", first[2])
-    assert [(f.steps, f.data) for f in model.config.figures[-2:]] == [(5, "text"), (2, "text")]
+    assert [(f.steps, f.data) for f in model.config.figures if f.data == "text"] == [(5, "text"), (2, "text")]
+    assert model.config.figures[0].examples > 1000
     assert f"| absorbing | 5 | text, test | 6 | {bound.total:.3f}" in Path("mine/README.md").read_text(encoding="utf-8")
     command("evaluate", "lm1b-char", "--data", text, "--corruption", "band", fails="corruption must be one of")
     command("evaluate", "lm1b-char", "--data", text, "--record", fails="needs the path")

@@ -121,6 +121,11 @@ def test_a_card_is_renewed_unless_somebody_edited_it(hub, tiny_image, tmp_path):
     (tmp_path / card.CARD).write_text("My own card")
     assert hub.run("push", tmp_path, "me/own-card") == 0
     assert hub.files["me/own-card"]["README.md"] == b"My own card"
+    hub.files["me/from-the-form"] = {"README.md": b"---\r\nlicense: mit\r\n---\r\n"}
+    assert hub.run("push", ROOT / "tests/fixtures/format-1/image", "me/from-the-form") == 0
+    assert all(part in hub.files["me/from-the-form"]["README.md"] for part in (b"\nlicense: mit\n---", b"## Samples"))
+    hub.files["me/bert"] = {"config.json": b'{"model_type": "bert"}'}
+    assert "another kind of model" in hub.run("push", tmp_path, "me/bert")
 
 
 def test_every_failure_is_one_line(hub, tiny_text, tmp_path):
@@ -184,6 +189,7 @@ def test_the_files_of_a_space_alone_start_the_app(hub, tiny_text, tmp_path):
     files = hub.files["me/space"]
     files["app/stale.py"] = b""
     assert hub.run("deploy", "me/space", "--hardware", "zero", "--model", tmp_path / "mine") == 0
+    assert hub.asked[-1] == {"flavor": "zero-a10g"}
     assert {name.split("/")[0] for name in files} == {
         "README.md",
         "requirements.txt",
@@ -197,7 +203,7 @@ def test_the_files_of_a_space_alone_start_the_app(hub, tiny_text, tmp_path):
     front = yaml.safe_load(files["README.md"].decode().split("---")[1])
     assert (front["sdk"], front["app_file"]) == ("gradio", "app.py")
     assert f"gradio=={front['sdk_version']}" in (ROOT / ".ci/constraints.txt").read_text()
-    hub.files["me/other"] = {"app.py": b"somebody's work"}
+    hub.files["me/other"] = {"app/main.py": b"somebody's work"}
     assert "holds another app" in hub.run("deploy", "me/other")
 
     for name, content in (files | {"spaces.py": SPACES.encode()}).items():

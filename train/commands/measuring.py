@@ -16,7 +16,10 @@ TIMED = 4  # samples in the batch that is timed
 def evaluate(
     model: Source,
     data: Data,
-    split: Annotated[Literal["train", "valid", "test"], Option(help="Tune on valid; publish test.")] = "test",
+    split: Annotated[
+        Literal["train", "valid", "test", "all"],
+        Option(help="Tune on valid; publish test. all suits data that were kept apart."),
+    ] = "test",
     corruption: Annotated[list[str] | None, Option(help="May be repeated. Default: the model's own.")] = None,
     limit: Annotated[int | None, Option(min=1, help="Score only the first so many examples.")] = None,
     draws: Annotated[int, Option(min=1, help="Steps of the chain at which each example is scored.")] = 4,
@@ -49,11 +52,14 @@ def evaluate(
     from ..samples import draw
 
     loaded, folder = d3pm.load(model, device), Path(model).expanduser()
-    if record and (model in checkpoint.bundled() or not folder.is_dir()):
+    if record and not (folder / checkpoint.WEIGHTS).exists():
         raise ValueError("--record needs the path of a checkpoint's folder. `export` makes one.")
+    if record and (grid or split == "train"):
+        raise ValueError("--record keeps figures for held-out data on the default grid only.")
     chains = {name: evaluation.corruption(loaded, name) for name in corruption or loaded.corruptions}
     examples = datasets.read(data, split, loaded.codec)
     x = examples.take(np.arange(min(limit or len(examples), len(examples))))
+    print(f"{len(x):,} examples of the {split} split, on {loaded.device.type}", file=sys.stderr)
     if features:
         if not isinstance(loaded.codec, ImageCodec):
             raise ValueError("--features is for models of pictures.")
@@ -71,8 +77,7 @@ def evaluate(
             )
             print(line, flush=True)
             if record:
-                others = [f for f in loaded.config.figures if (f.corruption, f.steps) != (name, figure.steps)]
-                loaded.config = replace(loaded.config, figures=(*others, figure))
+                loaded.config = replace(loaded.config, figures=evaluation.with_figure(loaded.config.figures, figure))
                 checkpoint.write_config(folder, loaded.config)
                 card.write(loaded, folder)
             taken, start = min(count or SAMPLING_STEPS, p.num_steps), time.perf_counter()

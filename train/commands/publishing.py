@@ -1,7 +1,5 @@
 """export, push and deploy."""
 
-import shutil
-import tempfile
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -24,18 +22,11 @@ def export(model: Source, out: Annotated[Path, Option(help="A new or empty folde
 def push(model: Source, repo: Repo, public: Public = False) -> None:
     """Publish a checkpoint on the Hub, with a card of its figures, samples, data credit and commands."""
     import d3pm
-    from d3pm import card, hub
+    from d3pm import hub
     from d3pm.loading import locate
 
     folder = locate(model)
-    loaded, url = d3pm.load(folder), hub.create(repo, not public)
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in hub.FILES:
-            if (folder / name).exists():
-                shutil.copy(folder / name, scratch)
-        card.write(loaded, Path(scratch), url.repo_id, samples=True)
-        hub.upload(Path(scratch), url.repo_id)
-    print(f"Published at {url}")
+    print(f"Published at {hub.publish(d3pm.load(folder), repo, not public, source=folder)}")
 
 
 def deploy(

@@ -51,7 +51,7 @@ def fit(
     if init and (clash := [name for name in fixed if getattr(changed, name) != getattr(chosen, name)]):
         raise ValueError(f"With --init, the checkpoint fixes {clash[0]}, which --set cannot change.")
     source, out = resolved(data), out.expanduser()
-    local = init is not None and init not in _bundled() and Path(init).expanduser().is_dir()
+    local = init is not None and Path(init, "config.json").expanduser().exists()
     init = str(Path(init).expanduser().resolve()) if init and local else init
     # The card is public, so it gets the last part of each path only.
     shown = {"data": Path(source).name, "out": out.resolve().name, "init": Path(init).name if init and local else init}
@@ -73,12 +73,6 @@ def fit(
         public=public,
     )
     _carry_out(run, out, device, compiled, new=True)
-
-
-def _bundled() -> list[str]:
-    from d3pm.checkpoint import bundled
-
-    return bundled()
 
 
 def resume(

@@ -3,10 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from d3pm.codecs import ArrayCodec, CharacterCodec, Codec, ImageCodec, PieceCodec
 
 from ..recipe import Recipe
 from . import arrays, named, pictures, text, vocabulary
+from .folders import is_run, warn
 from .rows import Data, Split
 
 __all__ = ["Data", "Split", "medium", "read", "resolved"]
@@ -21,9 +24,12 @@ def medium(like: Recipe | Codec) -> str:
 def resolved(source: str) -> str:
     """An absolute path, or else a standard name."""
     path = Path(source).expanduser()
-    if path.exists() and source:
-        return str(path.resolve())
     name = source.lower().replace("_", "-").replace("cifar-", "cifar")
+    if path.is_dir() and (is_run(path) or (name in named.NAMED and not any(path.iterdir()))):
+        if name not in named.NAMED:
+            raise ValueError(f"{source} holds a model, not data")
+    elif path.exists() and source:
+        return str(path.resolve())
     if name not in named.NAMED:
         raise FileNotFoundError(f"{source} is not a file, a folder or one of {', '.join(named.NAMED)}")
     return name
@@ -50,4 +56,12 @@ def read(source: str, split: Split, like: Recipe | Codec, *, optional: bool = Fa
         raise ValueError(f"{source} holds {data.codec}, but the model reads {like}")
     if not len(data) and not optional:
         raise ValueError(f"{source} has nothing in its {split} split")
+    if (
+        split == "train"
+        and data.labels is not None
+        and (absent := set(range(len(data.classes))) - set(np.unique(data.labels)))
+    ):
+        warn(
+            f"{len(absent)} classes, such as {data.classes[min(absent)]}, have nothing in the train split of {source}."
+        )
     return replace(data, credit=standard.credit) if standard else data

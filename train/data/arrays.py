@@ -1,5 +1,6 @@
 """Pictures, sequences or label maps that are arrays already: .npz and .npy files."""
 
+import re
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -10,7 +11,7 @@ import numpy as np
 from d3pm.codecs import ArrayCodec, Codec, ImageCodec
 
 from ..recipe import Recipe
-from .folders import SHARES, SLOTS
+from .folders import SHARES, SLOTS, WORDS, split_of
 from .rows import Data, Split
 
 HELD_OUT = 12  # without x_valid, the last twelfth of x_train validates: 5,000 of 60,000
@@ -24,17 +25,29 @@ def load(path: Path) -> dict[str, np.ndarray]:
         if isinstance(opened, np.ndarray):
             return {"x": opened}
         with opened:
-            names = [name for name in opened if name in ("x", "y", "classes") or name.startswith(("x_", "y_"))]
-            return (
-                {name: opened[name] for name in names} if names or len(opened) != 1 else {"x": opened[opened.files[0]]}
-            )
+            if len(opened) == 1:
+                return {_usual(opened.files[0]) or "x": opened[opened.files[0]]}
+            return {usual: opened[name] for name in opened if (usual := _usual(name))}
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         reason = "it holds Python objects, or is no NumPy file" if "pickle" in str(error) else error
         raise ValueError(f"{path} cannot be read: {reason}") from None
 
 
+def _usual(name: str) -> str | None:
+    """x_valid for X_val or validation_images, and so on. None for an array that is not needed."""
+    words, split = (
+        set(re.split("[^a-z]+", name.lower())) - {word for each in WORDS.values() for word in each},
+        split_of(name),
+    )
+    kind = "x" if words <= {"x", "images"} else "y" if words <= {"y", "labels"} else None
+    return name if name == "classes" else kind and (f"{kind}_{split}" if split else kind)
+
+
 def read(source: object, arrays: Mapping[str, np.ndarray], split: Split, like: Recipe | Codec) -> Data:
     """`like` is the recipe for a new model, or an existing model's codec."""
+    if split == "all":
+        sets = [name for name in arrays if name[0] == "x"]
+        arrays = {"x": np.concatenate([arrays[name] for name in sets])} if sets else {}
     if "x_train" not in arrays and "x" not in arrays and f"x_{split}" not in arrays:
         raise ValueError(f"{source} needs an array x_train, or x, or just one array")
     suffix = f"_{split}" if f"x_{split}" in arrays else "_train" if "x_train" in arrays else ""
@@ -79,5 +92,7 @@ def _codec(source: object, x: np.ndarray, arrays: Mapping[str, np.ndarray], like
         raise ValueError(f"{source}: arrays must be (N, L) or (N, H, W), got {x.shape}")
     if not isinstance(like, Recipe):
         return ArrayCodec(shape[:2], like.num_states, like.ordered)
-    largest = max(int(value.max(initial=1)) for name, value in arrays.items() if name[0] == "x")
+    largest = max(
+        int(value.max(initial=1)) for name, value in arrays.items() if name[0] == "x" and value.dtype.kind in "iub"
+    )
     return ArrayCodec(shape[:2], like.states or largest + 1, like.ordered)

@@ -14,7 +14,7 @@ from torch import Tensor
 from d3pm.codecs import Codec
 from d3pm.codecs.text import PAD
 
-Split = Literal["train", "valid", "test"]
+Split = Literal["train", "valid", "test", "all"]
 
 
 @dataclass(frozen=True)
