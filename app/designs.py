@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 import d3pm
+from d3pm.corruptions.jump import normalise
 
 from . import heatmaps
 from .requests import MAX_EDITED, Design, Preview
@@ -70,7 +71,10 @@ def preview(_: object, request: Preview) -> Iterator[dict[str, Any]]:
     gap = float(p.prior_kl(torch.arange(size)).max()) / math.log(2)
     steps = {kind: heatmaps.matrix(p, kind, t) for kind in ("step", "cumulative")}
     small = size <= MAX_EDITED
-    moves = heatmaps.matrix(p, "step", int(betas(design)[0].argmax()) + 1)
+    # Q_t = (1 - beta) I + beta A, solved for A. Gaussian noise has no such form, and is matched at this t only.
+    last = min(t, design.T - 1)  # a mixture's last step may go straight to its prior
+    beta = betas(design)[0][last - 1]
+    moves = ((heatmaps.matrix(p, "step", last) - (1 - beta) * torch.eye(size)) / beta).clamp_min(0)
     yield {
         "t": t,
         "T": design.T,
@@ -78,7 +82,7 @@ def preview(_: object, request: Preview) -> Iterator[dict[str, Any]]:
         "ticks": heatmaps.ticks(size),
         **{kind: heatmaps.encoded(matrix, size) for kind, matrix in steps.items()},
         "numbers": {kind: matrix.tolist() for kind, matrix in steps.items()} if small else None,
-        "editable": moves.round(decimals=2).tolist() if small else None,
+        "editable": normalise(moves).round(decimals=3).tolist() if small else None,
         "prior": p.prior.tolist(),
         "information": {"x": times.tolist(), "y": left.round(4).tolist()},
         "reached": gap < REACHED_BITS,

@@ -78,9 +78,10 @@ def blanks(playground: Playground, request: Generate) -> Rows:
     medium = playground.text(request.text_model)
     known, p = medium.blanks(request.sentence).expand(COMPLETIONS, -1), medium.usual("absorbing")[1]
     times = d3pm.schedules.time_grid(p, p.num_steps, min(STEPS, 4 * int((known[0] < 0).sum())), "linear")
+    note = medium.changed(request.sentence, known[0].where(known[0] >= 0, medium.mask))
     options = {"known": known, "seed": request.seed, "order": "confidence", "guesses": False}
     for (frame,) in medium.reverse([known.where(known >= 0, medium.mask)], [times], [p], **options):
-        yield _row(0, medium.name, medium, frame.x, given=known[0].tolist())
+        yield _row(0, medium.name, medium, frame.x, given=known[0].tolist(), note=note)
 
 
 def race(playground: Playground, request: Generate) -> Rows:

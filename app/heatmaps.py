@@ -33,7 +33,10 @@ def levels(probabilities: Tensor, size: int) -> Tensor:
 
 
 def ticks(size: int) -> dict[str, list[Any]]:
-    marks = {f"{n}/{size}": n / size for n in (0.5, 1, 2) if n / size < 0.4} | {"1e-7": FAINTEST, "0.5": 0.5, "1": 1.0}
+    marks = (
+        {f"{n / size:.2g}": n / size for n in (0.5, 2) if n / size < 0.4} | {f"1/{size}": 1 / size} if size > 2 else {}
+    )
+    marks = marks | {"1e-7": FAINTEST, "0.5": 0.5, "1": 1.0}
     return {"tickvals": levels(torch.tensor(list(marks.values())), size).tolist(), "ticktext": list(marks)}
 
 

@@ -177,8 +177,16 @@ class Text(Medium):
         if len(states) > limit:
             x = x[:, :-1] if self.codec.spellings[states[limit - 1]] == b" " else x
             return x, f"The model reads only the first {limit} {self.codec.unit}s."
-        got = self.plain(x[0])
-        return x, "" if got == " ".join(typed.split()) else f"The model cannot spell all of that, so it got: {got}"
+        return x, self.changed(typed, x[0])
+
+    def changed(self, typed: str, x: Tensor) -> str:
+        """A note, if `x` spells something other than what was typed, spaces aside."""
+        got = self.plain(x)
+        return (
+            ""
+            if got.replace(" ", "") == "".join(typed.split())
+            else f"The model cannot spell all of that, so it got: {got}"
+        )
 
     def blanks(self, typed: str) -> Tensor:
         """As `read`, with -1 for each underscore."""

@@ -15,7 +15,7 @@ from .playground import Playground
 from .requests import Cell, Compare, Position
 
 LIKELIEST = 8  # states of the model's belief that are shown for a large vocabulary
-RARE = 1e-3  # if every move is rarer than this, the formulas are for staying
+RARE = 1e-3  # if moving is rarer than this, the formulas are for staying
 DRAWS = 3
 
 
@@ -43,7 +43,7 @@ def position(playground: Playground, request: Position) -> Iterator[dict[str, An
         "reverse": p.reverse(logits, xt, s, t)[0],
     }
     moves = (curves["posterior"] if curves["posterior"].any() else curves["reverse"]).index_fill(0, xt, 0)
-    j, r = moves.argmax()[None] if moves.max() > RARE else xt, logits.softmax(-1)[0]
+    j, r = moves.argmax()[None] if moves.sum() > RARE else xt, logits.softmax(-1)[0]
     states = list(range(p.num_states))
     if p.num_states > heatmaps.WHOLE[medium.role]:
         ranked = (curves["belief"] + 1e-30 * r).topk(LIKELIEST).indices.tolist()

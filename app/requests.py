@@ -57,10 +57,12 @@ class Design(Checked):
     schedule: Schedule = "inverse"
     strength: float = Field(default=1.5, ge=0.01, le=3)
     T: int = Field(default=100, ge=2, le=1000)
-    matrix: Annotated[tuple[tuple[Annotated[float, Field(ge=0, le=1e6)], ...], ...], Field(max_length=MAX_EDITED)] = ()
+    matrix: Annotated[tuple[tuple[float, ...], ...], Field(max_length=MAX_EDITED)] = ()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if any(not 0 <= weight <= 1e6 for row in self.matrix for weight in row):
+            raise ValueError("The matrix's weights must lie from 0 to a million.")
         if len(self.matrix) == 1 or any(len(row) != len(self.matrix) or sum(row) < 1e-6 for row in self.matrix):
             raise ValueError("The matrix must be square, with some weight in every row.")
         if not self.matrix and self.uniform + self.absorbing + self.gaussian + self.band < 1e-6:

@@ -16,7 +16,9 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Receive, Scope, Send
 
+from .guards import MAX_UPLOAD_MB
 from .jobs import JOBS, Messages, Worker, chunks, line
+from .requests import MAX_COLUMNS, MAX_EDITED, MAX_GIF_FRAMES
 
 STATIC = Path(__file__).parent / "static"
 PLOTLY = Path(plotly.__file__).parent / "package_data" / "plotly.min.js"
@@ -60,7 +62,15 @@ class Reply(Response):
 
 def routes(worker: Worker) -> list[BaseRoute]:
     long, quick, uploads = Lane(SEATS, 1), Lane(4 * SEATS, 2), Lane(SEATS // 2, 1)
-    catalogue = worker.playground.catalogue() | {"defaults": worker.opening.model_dump(exclude={"picture"})}
+    catalogue = worker.playground.catalogue() | {
+        "defaults": worker.opening.model_dump(exclude={"picture"}),
+        "limits": {
+            "columns": MAX_COLUMNS,
+            "edited": MAX_EDITED,
+            "gifFrames": MAX_GIF_FRAMES,
+            "uploadMB": MAX_UPLOAD_MB,
+        },
+    }
 
     async def job(request: Request) -> Response:
         name = request.path_params["name"]

@@ -23,8 +23,10 @@ class Objective(nn.Module):
         self.noises = Noises(model, recipe)
         if not isinstance(self.network, EvidenceNetwork) and (recipe.loss != "hybrid" or len(model.corruptions) > 1):
             raise ValueError(f"The {model.config.architecture} network needs loss=hybrid and a single corruption.")
-        prepare = torch.compile(dynamic="lengths" in model.data, disable=not compiled)  # text batches differ in shape
-        self._hidden, self._score = prepare(self.network.hidden), prepare(self._cross_entropy)
+        # Text batches differ in length, and the compiler would redo a convolution's gradient for each.
+        ragged = "lengths" in model.data
+        self._hidden = torch.compile(self.network.hidden) if compiled and not ragged else self.network.hidden
+        self._score = torch.compile(self._cross_entropy, dynamic=ragged) if compiled else self._cross_entropy
 
     def forward(self, x: Tensor, labels: Tensor | None) -> Tensor:
         valid, x0 = x >= 0, x.clamp_min(0)

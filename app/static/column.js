@@ -10,7 +10,7 @@ const BLURBS = {
   uniform: "jumps to any value at random",
   absorbing: "turns grey, or into a mask",
   gaussian: "drifts to near values",
-  design: "the mix from the Design tab",
+  design: "text: uniform and mask parts only",
 };
 
 export class Column {
@@ -88,8 +88,8 @@ export class Column {
     if (picture) {
       paint(this.find("canvas.state"), run.states(picture.x), run.model);
       paint(this.find("canvas.guess"), run.states(picture.guess ?? clean.picture.x), run.model);
-      const { times, left } = this.panels.picture;
-      this.find(".when").textContent = `at ${times[run.tick(position)]}, ${percent(left[run.tick(position)])} left`;
+      const left = percent(this.panels.picture.left[run.tick(position)]);
+      Object.assign(this.find(".when"), { textContent: `at ${run.time(position, index)}, ${left} info`, title: `${left} of a pixel's information is left` });
       const pixel = picked?.medium === "picture" ? Math.floor(picked.index / run.model.shape[2]) : null;
       this.box.querySelectorAll(".ring").forEach((ring) => placeRing(ring, pixel, run.model.shape));
       const latest = [...this.thumbnails.keys()].findLast((at) => at <= position);
@@ -115,7 +115,7 @@ export class Column {
     const [element, panel] = [this.find(".heat .plot"), this.panels[medium]];
     this.find(".heat").hidden = Boolean(panel.reason);
     if (panel.reason) return;
-    this.find(".heat").classList.toggle("tall", panel.labels?.length > 16);
+    this.find(".heat").classList.toggle("tall", panel.partial || panel.labels?.length > 16);
     const t = panel.times[run.tick(position)];
     const origin = kind === "step" ? position : 0; // a step's row is where the state goes from here
     const ends = picked?.medium === medium ? [origin, position].map((at) => run.x(at, index, medium)[picked.index]) : [];

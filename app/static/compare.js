@@ -6,7 +6,7 @@ import { DESIGN, columns as chosenColumns, common, picture } from "./inputs.js";
 import { inspect } from "./inspector.js";
 import { Run } from "./run.js";
 import { Slot, skipping } from "./server.js";
-import { find, findAll, follow, notify, set, state } from "./state.js";
+import { find, findAll, follow, notify, onEnter, set, state } from "./state.js";
 
 const TICK_MS = 70;
 const SETTLE_MS = 250; // a slider that is being dragged starts no run
@@ -15,6 +15,7 @@ const SETTINGS = ["pictureModel", "textModel", "example", "sentence", "columns",
 const slot = new Slot();
 let columns = [];
 let asked = null;
+let settledAt = null; // the clock as last shown under unchanged settings: if it is still there, it keeps its moment
 let [timer, settling] = [null, null];
 export let run = null;
 export let position = 0;
@@ -25,18 +26,23 @@ function request() {
   return { ...common(list.some(({ kind }) => kind === "design")), picture: [...picture()], columns: list, sentence, steps, depth, align };
 }
 
+function unschedule() {
+  clearTimeout(settling);
+  settling = null;
+}
+
 function setBusy(busy) {
-  find("#run").textContent = busy ? "Stop" : "Run";
+  find("#run").textContent = busy && slot.controller ? "Stop" : "Run";
   find("#compare").ariaBusy = busy;
 }
 
 // With `replay`, the clock starts again and plays. Otherwise it stays where it was.
 async function start(replay) {
+  unschedule();
   const wanted = request();
   const mine = (asked = JSON.stringify(wanted));
   let fresh = null;
-  setBusy(true);
-  await slot.run("compare", wanted, (messages) => {
+  const running = slot.run("compare", wanted, (messages) => {
     if (!fresh) begin((fresh = new Run(wanted, messages.shift())), replay);
     for (const message of messages) {
       run.moments.push(message);
@@ -46,14 +52,17 @@ async function start(replay) {
     find(".progress").textContent = run.moments.length < run.total ? `${run.moments.length} of ${run.total} frames made` : "";
     show();
   });
-  if (asked === mine && !slot.controller) setBusy(false);
+  setBusy(true);
+  await running;
+  if (asked === mine && !slot.controller) setBusy(Boolean(settling));
   if (fresh === run) showCosts(run);
 }
 
 function begin(fresh, replay) {
   const before = run;
   run = fresh;
-  notify(before ? run.note : run.note || find("#notice").textContent);
+  if (before) notify("");
+  find("#sentence-note").textContent = run.note;
   columns.forEach((column) => column.remove());
   find(".columns").style.setProperty("--count", run.columns.length);
   columns = run.columns.map((_, index) => new Column(run, index, jump));
@@ -63,7 +72,7 @@ function begin(fresh, replay) {
   if (replay && !matchMedia("(prefers-reduced-motion: reduce)").matches) {
     set({ at: 0 });
     play(true);
-  } else if (before && state.at >= run.total) set({ at: Math.round((state.at / (before.total - 1)) * (run.total - 1)) });
+  } else if (before && state.at === settledAt && state.at >= 0) set({ at: Math.round((Math.min(state.at, before.total - 1) / (before.total - 1)) * (run.total - 1)) });
 }
 
 const drawAllCurves = () => run && findAll(".curves figure").forEach((figure) => drawCurves(figure, run));
@@ -78,6 +87,7 @@ function show() {
   if (!run?.moments.length) return;
   const wanted = state.at < 0 ? Math.round(OPENING * run.total) : Math.floor(state.at);
   position = Math.min(wanted, run.moments.length - 1);
+  if (state.steps === run.request.steps && state.depth === run.request.depth) settledAt = state.at;
   const slider = find(".track input");
   slider.value = position;
   slider.ariaValueText = find(".now output").textContent = run.caption(position);
@@ -104,28 +114,21 @@ export function play(on) {
 }
 
 function startIfChanged() {
-  clearTimeout(settling);
-  if (state.tab !== "compare" || JSON.stringify(request()) === asked) return;
-  setBusy(true);
-  settling = setTimeout(() => start(false), asked ? SETTLE_MS : 0);
+  unschedule();
+  if (state.tab === "compare" && JSON.stringify(request()) !== asked) settling = setTimeout(() => start(false), asked ? SETTLE_MS : 0);
+  setBusy(Boolean(settling || slot.controller));
 }
 
 export function startCompare() {
-  const replay = () => {
-    clearTimeout(settling);
-    start(true);
-  };
+  const replay = () => start(true);
   find("#run").onclick = () => {
     if (!slot.controller) return replay();
+    unschedule();
     slot.stop();
     setBusy(false);
     notify("Stopped.");
   };
-  find("[data-key=sentence]").onkeydown = ({ key, target, isComposing }) => {
-    if (key !== "Enter" || isComposing || state.tab !== "compare") return;
-    set({ sentence: target.value.toWellFormed() });
-    replay();
-  };
+  onEnter("sentence", () => state.tab === "compare" && replay());
   find(".play").onclick = () => {
     if (!timer && position === run?.total - 1) set({ at: 0 });
     play(!timer);

@@ -6,15 +6,15 @@ import { find, state } from "./state.js";
 const slot = new Slot();
 let shown = null;
 
-function row(run, { column, model, measured, bits, prior, stderr, positions }) {
+function row(run, { column, medium, model, measured, bits, prior, stderr, positions }) {
   const figure = (value, error) => `${value.toFixed(2)} ± ${error.toFixed(2)}`;
   const short = prior >= 0.005 ? ` (${prior.toFixed(2)} for falling short of the prior)` : "";
   const cells = [
     model,
-    run.name(column),
-    measured ? `${figure(measured.bits, measured.stderr)} on ${measured.examples.toLocaleString("en")} ${measured.split} examples` : "not measured",
+    run.nameIn(column, medium),
     bits === null ? "infinite: the chain can end outside its prior" : figure(bits, stderr) + short,
     bits === null ? "" : `${Math.round(bits * positions).toLocaleString("en")} bits`,
+    measured ? `${figure(measured.bits, measured.stderr)} on ${measured.examples.toLocaleString("en")} ${measured.split} examples` : "not measured",
   ];
   return make("tr", {}, ...cells.map((text) => make("td", {}, text)));
 }

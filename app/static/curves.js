@@ -5,6 +5,8 @@ const DASHES = ["solid", "dash", "dot", "dashdot"];
 
 export function drawCurves(figure, run) {
   const { medium } = figure.dataset;
+  const narrow = figure.clientWidth < 250 + 120 * run.columns.length; // the legend then needs a line of its own
+  const margin = (figure.margin = { ...CURVE_MARGIN, t: narrow ? 42 : CURVE_MARGIN.t });
   const traces = run.columns.flatMap((column, i) => {
     const { information, T, corruption, reason } = column[medium];
     if (reason) return [];
@@ -14,24 +16,24 @@ export function drawCurves(figure, run) {
       x: information.x.map((t) => (1000 * t) / T),
       y: information.y,
       text: information.x,
-      name: (corruption === "neighbours" ? run.name(i).replace("Gaussian", "Neighbours") : run.name(i)) + (T === 1000 ? "" : ` (T = ${T}, stretched)`),
+      name: run.nameIn(i, medium) + (T === 1000 ? "" : ` (T = ${T})`),
       mode: "lines",
       line: { color: colour(figure, kind), width: 2.5, dash: DASHES[(twins + (corruption === "neighbours")) % 4] },
       hovertemplate: "t = %{text}: %{y:.1%}",
     };
   });
   return plot(figure.querySelector(".plot"), `Information left in the ${medium}, against t`, traces, {
-    margin: CURVE_MARGIN,
-    title: title(`Information left in a ${medium === "text" ? "token" : "pixel"}, against t`),
+    margin,
+    title: { ...title(`Information left in a ${medium === "text" ? "token" : "pixel"}, against t`), pad: { b: narrow ? 26 : 6 } },
     showlegend: true,
-    legend: { x: 1, xanchor: "right", y: 1, yanchor: "top", bgcolor: "rgba(0,0,0,0)", font: { size: 10 }, tracegroupgap: 0 },
+    legend: { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom", bgcolor: "rgba(0,0,0,0)", font: { size: 10 }, tracegroupgap: 0 },
     xaxis: { ...AXIS, range: [0, 1000] },
     yaxis: SHARE_AXIS,
   });
 }
 
 export function moveCursor(figure, run, position) {
-  const { l, r, t, b } = CURVE_MARGIN;
+  const { l, r, t, b } = figure.margin ?? CURVE_MARGIN;
   const [low, high] = SHARE_AXIS.range;
   const share = run.clock[run.tick(position)] / 1000;
   const x = `calc(${l}px + (100% - ${l + r}px) * ${share})`;

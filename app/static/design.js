@@ -1,17 +1,20 @@
 // The Design tab: a visitor's own corruption, previewed at a small K.
 import { make } from "./draw.js";
 import { copy } from "./exports.js";
-import { DESIGN, design, matrix } from "./inputs.js";
+import { DESIGN, design, limits, matrix } from "./inputs.js";
 import { AXIS, CURVE_MARGIN, SHARE_AXIS, colour, heatmap, plot, title } from "./plots.js";
 import { ask, skipping } from "./server.js";
 import { find, follow, notify, set, show, state } from "./state.js";
+
+const HEADINGS = { step: "One step, Q<sub>t</sub>", cumulative: "All steps so far, Q̄<sub>t</sub>" };
+let setAside = { sliders: "", matrix: "" }; // edits come back if the sliders have not moved since
 
 const joined = (rows) => rows.map((row) => row.join(",")).join(";");
 
 function verdict({ reached, gap, states, T }) {
   if (reached) return `✓ It reaches its prior: with ${states} states, x at T = ${T} no longer depends on the data.`;
   const cost = gap === null ? "it can end where the prior has no mass, so the bound is infinite" : `it ends up to ${gap.toPrecision(2)} bits a position away`;
-  return `✗ It falls short of its prior: with ${states} states, ${cost}. Add strength, steps or uniform noise.`;
+  return `✗ It falls short of its prior: with ${states} states, ${cost}. It needs more noise: more strength or steps, or more uniform noise in the mix.`;
 }
 
 const refresh = skipping(async () => {
@@ -28,7 +31,7 @@ const refresh = skipping(async () => {
     find("#design code").textContent = answer.code;
     const cursor = { type: "line", x0: t, x1: t, y0: 0, y1: 1, yref: "paper", line: { dash: "dash", width: 1.5, color: "#888" } };
     await Promise.all([
-      ...["step", "cumulative"].map((kind) => heatmap(find(`.${kind} .plot`), answer[kind], { kind, t, ticks, labels, numbers: numbers?.[kind] })),
+      ...["step", "cumulative"].map((kind) => heatmap(find(`.${kind} .plot`), answer[kind], { kind, t, ticks, labels, numbers: numbers?.[kind], heading: HEADINGS[kind] })),
       plot(find(".prior"), "The stationary distribution", [{ type: "bar", y: prior, marker: { color: tint }, hovertemplate: "%{x}: %{y:.4g}<extra></extra>" }], {
         margin: CURVE_MARGIN, title: title("The stationary distribution, or prior"), bargap: labels ? 0.2 : 0,
         xaxis: { ...AXIS, showgrid: false, dtick: labels ? 1 : undefined }, yaxis: AXIS,
@@ -42,15 +45,18 @@ const refresh = skipping(async () => {
 });
 
 function showEditor() {
-  const [rows, editor] = [matrix().slice(0, 8), find(".editor")];
+  const [rows, editor] = [matrix().slice(0, limits.edited), find(".editor")];
   find(".mix").hidden = find(".knobs > .hint").hidden = find("[data-key=states]").disabled = rows.length > 0;
   editor.hidden = find(".editing").hidden = !rows.length;
-  find("#edit").textContent = rows.length ? "Back to the sliders" : "Edit the matrix by hand";
+  find("#edit").textContent = rows.length ? "Back to the sliders" : `Edit the matrix by hand (${state.states > limits.edited ? 4 : state.states} states)`;
   editor.style.setProperty("--count", rows.length);
   const cells = rows.flatMap((row, i) => rows.map((_, j) => ({ value: row[j] ?? 0, ariaLabel: `Move from ${i} to ${j}` })));
-  if (editor.children.length !== cells.length) editor.replaceChildren(...cells.map(() => make("input", { type: "number", min: 0, step: "any" })));
-  cells.forEach((cell, n) => Object.assign(editor.children[n], cell));
-  editor.onchange = () => set({ matrix: joined(rows.map((_, i) => rows.map((_, j) => Number(editor.children[i * rows.length + j].value)))) });
+  const number = (i) => make("span", { ariaHidden: true }, i);
+  const line = (i) => [number(i), ...rows.map(() => make("input", { type: "number", min: 0, step: "any" }))];
+  if (editor.querySelectorAll("input").length !== cells.length) editor.replaceChildren(number(""), ...rows.map((_, i) => number(i)), ...rows.flatMap((_, i) => line(i)));
+  const inputs = editor.querySelectorAll("input");
+  cells.forEach((cell, n) => Object.assign(inputs[n], cell));
+  editor.onchange = () => set({ matrix: joined(rows.map((_, i) => rows.map((_, j) => Number(inputs[i * rows.length + j].value)))) });
 }
 
 export function startDesign() {
@@ -59,14 +65,19 @@ export function startDesign() {
     set({ t: Math.min(state.t, state.T) });
     show(["t"]);
   });
-  follow(["matrix"], showEditor);
+  follow(["matrix", "states"], showEditor);
   follow([...DESIGN, "states", "t", "tab", "view"], refresh);
   find("#edit").onclick = async () => {
-    if (state.matrix) return set({ matrix: "" });
-    const states = state.states > 8 ? 4 : state.states;
-    const answer = await ask("preview", { design: design(), states });
+    const states = state.states > limits.edited ? 4 : state.states;
+    const sliders = JSON.stringify([{ ...design(), matrix: [] }, states]);
+    if (state.matrix) setAside = { sliders, matrix: state.matrix };
+    if (state.matrix || sliders === setAside.sliders) return set({ matrix: state.matrix ? "" : setAside.matrix });
+    const answer = await ask("preview", { design: design(), states, t: state.t });
     if (answer) set({ states, matrix: joined(answer.editable) });
   };
-  find("#try").onclick = () => set({ tab: "compare", columns: "uniform,absorbing,gaussian,design" });
+  find("#try").onclick = () => {
+    set({ tab: "compare", columns: "uniform,absorbing,gaussian,design" });
+    find("[data-tab=compare]").focus();
+  };
   find("#copy-code").onclick = () => copy(find("#design code").textContent, "The code");
 }

@@ -3,9 +3,15 @@ import { make, options, paint, states, write } from "./draw.js";
 import { known, startEasel } from "./easel.js";
 import { common, pictureModel, textModel } from "./inputs.js";
 import { Slot } from "./server.js";
-import { find, findAll, follow, notify, set, show, state } from "./state.js";
+import { find, findAll, follow, notify, onEnter, set, show, state } from "./state.js";
 
 const EXAMPLES = { character: "the pre__dent said on m__day that ___ would _____", token: "The president said on _ that he would _ _ the _ ." };
+
+const PICTURE = ["pictureModel", "noise", "label", "guidance", "seed"];
+const DEPENDS = {
+  samples: [...PICTURE, "textModel", "count"], complete: [...PICTURE, "example"], race: PICTURE,
+  blanks: ["textModel", "seed", "blanks"], orders: ["textModel", "seed", "sentence"],
+};
 
 function request(job) {
   const { noise, label, guidance, count } = state;
@@ -33,6 +39,7 @@ function startCard(card) {
     [button.textContent, card.ariaBusy] = ["Stop", true];
     await slot.run(card.dataset.job, request(card.dataset.job), (messages) => {
       if (!rows.size) gallery.replaceChildren();
+      gallery.classList.remove("stale");
       const latest = new Map(messages.map((message) => [message.row, message]));
       latest.forEach((message, row) => rows.set(row, message));
       if (!still) latest.forEach((message) => showRow(gallery, message));
@@ -40,6 +47,11 @@ function startCard(card) {
     rows.forEach((message) => showRow(gallery, message));
     [button.textContent, card.ariaBusy] = [label, false];
   };
+  follow(["tab"], () => slot.stop());
+  follow(DEPENDS[card.dataset.job], () => {
+    slot.stop();
+    gallery.classList.toggle("stale", gallery.children.length > 0);
+  });
 }
 
 export const firstBlanks = (model) => EXAMPLES[model.unit];
@@ -47,18 +59,14 @@ export const firstBlanks = (model) => EXAMPLES[model.unit];
 export function startGenerate() {
   startEasel();
   findAll("[data-job]").forEach(startCard);
-  find("[data-key=blanks]").onkeydown = ({ key, target, isComposing }) => {
-    if (key !== "Enter" || isComposing) return;
-    set({ blanks: target.value.toWellFormed() });
-    find("[data-job=blanks] .go").click();
-  };
+  onEnter("blanks", () => find("[data-job=blanks] .go").click());
   follow(["pictureModel"], () => {
     const { classes } = pictureModel();
     options(find("[data-key=label]"), [["", "any"], ...classes.map((name) => [name, name])]);
     if (!classes.includes(state.label)) set({ label: "" });
     show(["label"]);
   });
-  follow(["label"], () => (find("[data-key=guidance]").disabled = !state.label));
+  follow(["label"], () => Object.assign(find("[data-key=guidance]"), { disabled: !state.label, title: state.label ? "" : "Choose a class first" }));
   follow(["textModel"], () => {
     find(".unit").textContent = textModel().unit;
     if (Object.values(EXAMPLES).includes(state.blanks)) set({ blanks: firstBlanks(textModel()) });

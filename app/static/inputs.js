@@ -7,8 +7,7 @@ export const DESIGN = ["uniform", "absorbing", "gaussian", "band", "level", "wid
 export const SCHEDULES = { usual: "usual schedule", linear: "linear", cosine: "cosine", inverse: "1/(T−t+1)" };
 const KINDS = ["uniform", "absorbing", "gaussian", "design"];
 const MINE = "your picture";
-const MAX_COLUMNS = 4;
-const MAX_UPLOAD_MB = 40;
+export const limits = {};
 let catalogue = null;
 let upload = null; // the file, which stays in this browser, and its states under each model that has read it
 
@@ -19,7 +18,7 @@ export const matrix = () => (state.matrix ? state.matrix.split(";").map((row) =>
 export const design = () => ({ ...Object.fromEntries(DESIGN.map((key) => [key, state[key]])), matrix: matrix() });
 
 export function columns() {
-  const parts = state.columns.split(",").filter(Boolean).slice(0, 2 * MAX_COLUMNS);
+  const parts = state.columns.split(",").filter(Boolean).slice(0, 2 * limits.columns);
   return parts.map((text) => text.split(":")).map(([kind, schedule = "usual"]) => ({ kind, schedule }));
 }
 
@@ -56,7 +55,7 @@ function showPictures() {
 }
 
 async function read(file) {
-  if (file.size > MAX_UPLOAD_MB << 20) return notify(`That is too large: the limit is ${MAX_UPLOAD_MB} MB.`, true);
+  if (file.size > limits.uploadMB << 20) return notify(`That is too large: the limit is ${limits.uploadMB} MB.`, true);
   const { name } = pictureModel();
   notify("Reading your picture…");
   await stream(`upload?${new URLSearchParams({ model: name })}`, file, ([{ picture }]) => {
@@ -91,11 +90,12 @@ function showColumns() {
   });
   editor.replaceChildren(...rows);
   if (focus) editor.querySelector(`[aria-label="${focus}"]`)?.focus();
-  find("#add-column").disabled = list.length >= MAX_COLUMNS;
+  find("#add-column").disabled = list.length >= limits.columns;
 }
 
 export function startInputs(offered) {
   catalogue = offered;
+  Object.assign(limits, catalogue.limits);
   options(find("[data-key=pictureModel]"), catalogue.pictures.map(({ name }) => [name, name]));
   options(find("[data-key=textModel]"), catalogue.texts.map(({ name, note }) => [name, note ? `${name} (${note})` : name]));
   const missing = [state.pictureModel !== pictureModel().name, state.textModel !== textModel().name].some(Boolean);

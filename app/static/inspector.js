@@ -12,7 +12,7 @@ const number = (value) => (value && value < 1e-3 ? value.toExponential(2) : Stri
 function chart(figure, { curves, labels, marks }, tint) {
   const values = curves[figure.dataset.curve];
   const x = [...values.keys()];
-  const y = values.map((value) => Math.max(value, FLOOR));
+  const y = values.map((value) => Math.max(value, FLOOR / 10));
   const hover = { customdata: values, hovertemplate: `${labels ? "" : "%{x}: "}%{customdata:.4g}<extra></extra>` };
   const shape = labels ? { type: "bar", marker: { color: tint } } : { mode: "lines", line: { color: tint, width: 1.5, shape: "hvh" }, fill: "tozeroy" };
   const marker = { size: 9, symbol: ["triangle-down", "triangle-up"], color: [colour(figure, "clean"), colour(figure, "noisy")] };
@@ -27,9 +27,9 @@ function chart(figure, { curves, labels, marks }, tint) {
 
 function story({ s, t, x0, xt, j, factors }) {
   if (!t) return "Nothing has happened yet at t = 0. Move the clock.";
-  const move = `From t = ${t} back to s = ${s}, ${j === xt ? `it all but surely stays at j = ${j}` : `its likeliest move is to j = ${j}`}.`;
-  const lost = factors.whole ? "" : ` The model has left your input here: ${xt} cannot come from ${x0}, so there is no true posterior.`;
-  return `Clean, it is ${x0}; now it is ${xt}. ${move}${lost} The network's output is r.`;
+  const move = `From t = ${t} back to s = ${s}, ${j === xt ? `it all but surely stays at j = “${j}”` : `its likeliest move is to j = “${j}”`}.`;
+  const lost = factors.whole ? "" : ` The model has left your input here: “${xt}” cannot come from “${x0}”, so there is no true posterior.`;
+  return `Clean, it is “${x0}”; now it is “${xt}”. ${move}${lost} In the formulas, r stands for the network's output.`;
 }
 
 const refresh = skipping(async () => {
@@ -72,6 +72,11 @@ export function inspect(run, position, picked) {
 
 export function startInspector() {
   find(".columns").append(find("#inspector"));
-  find("#inspector .close").onclick = () => set({ pick: "" });
-  find("#compare").addEventListener("keydown", ({ key }) => key === "Escape" && set({ pick: "" }));
+  const close = () => {
+    const inside = find("#inspector").contains(document.activeElement);
+    if (inside) find(`.chosen ${wanted?.picked.medium === "text" ? "p" : "canvas"}.state`).focus();
+    set({ pick: "" });
+  };
+  find("#inspector .close").onclick = close;
+  find("#compare").addEventListener("keydown", ({ key }) => key === "Escape" && close());
 }

@@ -40,7 +40,11 @@ function watchView(element) {
   const check = () => last !== (last = look()) && announce("view");
   new MutationObserver(check).observe(document.body, { attributeFilter: ["class"] });
   new ResizeObserver(check).observe(element);
-  find("#theme").onclick = () => document.body.classList.toggle("dark");
+  find("#theme").onclick = () => {
+    const here = new URL(location);
+    here.searchParams.set("__theme", document.body.classList.toggle("dark") ? "dark" : "light"); // which Gradio reads
+    history.replaceState(null, "", here);
+  };
 }
 
 export async function start(element) {

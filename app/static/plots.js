@@ -24,7 +24,7 @@ export async function plot(element, label, traces, layout) {
 
 const short = (value) => (value >= 5e-4 ? value.toFixed(3) : value ? value.toExponential(0) : "0");
 
-async function inflate(base64) {
+export async function inflate(base64) {
   const stream = new Blob([bytes(base64)]).stream().pipeThrough(new DecompressionStream("deflate"));
   const levels = Float32Array.from(new Uint8Array(await new Response(stream).arrayBuffer()), (v) => v || NaN);
   const size = Math.sqrt(levels.length);
@@ -32,7 +32,7 @@ async function inflate(base64) {
 }
 
 // `cross` is a row and a column to light up. `numbers` are written in the cells. `kept` lists the states to draw.
-export async function heatmap(element, packed, { kind, t, ticks, labels, numbers, cross, kept }) {
+export async function heatmap(element, packed, { kind, t, ticks, labels, numbers, cross, kept, heading }) {
   let z = await inflate(packed);
   if (!element.isConnected) return;
   if (kept?.length < z.length) {
@@ -60,7 +60,8 @@ export async function heatmap(element, packed, { kind, t, ticks, labels, numbers
   await plot(element, `Heatmap of ${kind === "step" ? "step" : "all steps up to"} ${t}`, [trace], {
     plot_bgcolor: "#000",
     shapes,
-    margin: { l: words ? 68 : 44, r: 62, t: 6, b: words ? 74 : 32, autoexpand: false },
+    ...(heading ? { title: title(heading) } : {}),
+    margin: { l: words ? 68 : 44, r: 62, t: heading ? 22 : 6, b: words ? 74 : 32, autoexpand: false },
     xaxis: {
       ...axis,
       range: [-0.5, last + 0.5],

@@ -20,6 +20,15 @@ export class Run {
     return kindName(kind) + (schedule === "usual" || kind === "design" ? "" : `, ${SCHEDULES[schedule]}`);
   }
 
+  // A picture's own t, which a design counts out of a T of its own.
+  time(position, column) {
+    const { times, T } = this.columns[column].picture;
+    return times[this.tick(position)] + (T === 1000 ? "" : ` of ${T}`);
+  }
+
+  // As `name`, but a text's stand-in for Gaussian noise goes by its own.
+  nameIn = (column, medium) => this.name(column).replace("Gaussian", this.columns[column][medium].corruption === "neighbours" ? "Neighbours" : "Gaussian");
+
   caption(position) {
     const now = this.clock[this.tick(position)];
     const where = this.request.align === "time" ? `t = ${now}` : `${Math.round(100 - now / 10)}% left`;

@@ -36,6 +36,8 @@ export function begin(element, usual) {
     else control.onchange = () => set({ [key]: typed(key, control.value) });
     if (control.type === "range") control.oninput = () => set({ [key]: control.valueAsNumber });
   }
+  find("#notice").onclick = () => notify("");
+  addEventListener("keydown", ({ key }) => key === "Escape" && notify(""));
   addEventListener("hashchange", () => set(fromAddress()));
 }
 
@@ -56,6 +58,7 @@ export function set(changes) {
   show(keys);
   clearTimeout(saving);
   saving = setTimeout(() => history.replaceState(null, "", address()), 150);
+  if (keys.includes("tab")) notify("");
   announce(...keys);
 }
 
@@ -68,6 +71,15 @@ export function announce(...keys) {
 export function follow(keys, listener) {
   listeners.push([keys, listener]);
   listener();
+}
+
+// Enter in a text field takes what was typed, and then does `act`.
+export function onEnter(key, act) {
+  find(`[data-key=${key}]`).addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.isComposing) return;
+    set({ [key]: typed(key, event.target.value) });
+    act();
+  });
 }
 
 export function notify(text, problem = false) {

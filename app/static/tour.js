@@ -22,15 +22,27 @@ function settings(name) {
   }[name];
 }
 
+const SIGHTS = {
+  matrix: ".heat.step", product: ".heat.cumulative", three: "[data-name=absorbing]", information: "[data-name=gaussian] .pictures",
+  posterior: "#inspector", reverse: "#inspector", bound: "#bits",
+};
+
 export function startTour() {
   const stops = findAll("[data-stop]");
-  let before = {};
+  let before = { ...defaults };
+  let looking = null;
+  // What a stop talks about may be drawn only once its frames have come.
+  const look = (name, tries = 50) => {
+    const sight = find("#compare").ariaBusy === "true" && state.tab === "compare" && tries ? null : find(SIGHTS[name]);
+    if (sight?.offsetParent) sight.scrollIntoView({ block: name === "bound" ? "start" : "nearest" });
+    else if (tries) looking = setTimeout(() => look(name, tries - 1), 200);
+  };
   const go = (stop) => {
     const name = stops[stop - 1]?.dataset.stop;
     set(name ? { ...settings(name), stop } : { ...before, tab: "compare", stop: 0 });
-    const target = { matrix: ".heat.step", product: ".heat.cumulative", posterior: "#inspector", reverse: "#inspector", bound: "#bits" }[name];
-    if (!target) scrollTo(0, 0);
-    find(target ?? (name ? ".pictures" : "header")).scrollIntoView({ block: name === "bound" ? "start" : "nearest" });
+    clearTimeout(looking);
+    if (!["posterior", "reverse", "bound"].includes(name)) scrollTo(0, 0);
+    if (name) look(name);
     find(name ? "#tour .next" : "#start-tour").focus({ preventScroll: true });
   };
   find("#start-tour").onclick = () => {
@@ -48,4 +60,5 @@ export function startTour() {
     find("#tour .back").disabled = state.stop === 1;
     find("#tour .next").textContent = state.stop === stops.length ? "Finish" : "Next";
   });
+  if (state.stop) go(state.stop);
 }

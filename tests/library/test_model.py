@@ -1,11 +1,12 @@
 import itertools
+from pathlib import Path
 
 import pytest
 import torch
 import torch.nn.functional as F
+from app.pictures import EXAMPLES
 
 import d3pm
-from app.pictures import EXAMPLES
 from d3pm.networks import direct_logits, logistic_mixture
 from tests.cases import close
 
@@ -162,3 +163,49 @@ def test_the_logistic_mixture_is_differences_of_cdfs_with_the_tails_in_the_end_b
 
 def test_the_direct_head_leans_towards_xt():
     assert direct_logits(torch.zeros(2, 3), torch.tensor([2, 0])).tolist() == [[0, 0, 1], [1, 0, 0]]
+
+
+def test_columns_keep_a_pace_of_their_own(tiny_text):
+    xts, names = [torch.randint(5, (2, 7)) for _ in range(2)], ["uniform", "neighbours"]
+    times = [[9, 9, 4, 0, 0], [20, 15, 10, 5, 0]]
+    ticks = list(tiny_text.compare(xts, times, names, seed=3))
+    assert [[frame.t for frame in frames] for frames in zip(*ticks, strict=True)] == times
+    for i, grid in enumerate(([9, 4, 0], times[1])):
+        alone = {frame.t: frame.x for frame in tiny_text.denoise(xts[i], grid[0], names[i], grid=grid, seed=3)}
+        assert all(torch.equal(frames[i].x, alone[frames[i].t]) for frames in ticks)
+    with pytest.raises(ValueError, match="all of one length"):
+        tiny_text.compare(xts, [[9, 0], [9, 4, 0]], names)
+
+
+def test_confidence_is_the_chance_of_the_guess(tiny_text):
+    xt = torch.tensor([[5, 2, 5, 5]])
+    frame = next(tiny_text.denoise(xt, 10))
+    chance = tiny_text.predict(xt, 10).softmax(-1).amax(-1)
+    torch.testing.assert_close(frame.confidence, chance.where(xt == 5, 1))
+
+
+def test_each_datum_has_its_own_bits_whatever_its_padding(tiny_text):
+    x = torch.randint(5, (9, 12)).masked_fill(torch.arange(12) >= torch.randperm(9)[:, None] + 2, -1)
+    together = tiny_text.bits_per_dim(x, steps=1, batch_size=4)
+    alone = [float(tiny_text.bits_per_dim(row[row >= 0][None], steps=1).each) for row in x]
+    assert together.each.tolist() == pytest.approx(alone, rel=1e-5)
+    assert together.total == pytest.approx(sum(alone) / int((x >= 0).sum()), rel=1e-5)
+
+
+def test_the_colour_model_is_small_and_class_conditional():
+    model = d3pm.load("cifar10", "cpu")
+    assert (model.shape, len(model.classes)) == ((32, 32, 3), 10)
+    assert sum(weight.numel() for weight in model.network.parameters()) <= 5e6
+    cat = model.encode(Path(__file__).parents[2] / "app/examples/cifar10/1-cat.png")[None]
+    assert model.bits_per_dim(cat, draws=2).total < 5
+    noise = torch.full_like(cat, 128)
+    ship, frog = (next(model.denoise(noise, 1000, labels=name)).guess.float() for name in ("ship", "frog"))
+    assert ship[..., 2].mean() > frog[..., 2].mean() + 20  # sea and sky are blue
+
+
+@pytest.mark.parametrize("name", ["uniform", "absorbing", "gaussian"])
+def test_the_floor_of_the_evidence_is_its_smallest_entry(tiny_image, name):
+    p, xt = tiny_image.corruption(name), torch.arange(16)[None]
+    w = p.evidence(xt, 12)
+    floor = p.summarise(xt, 12, torch.ones(16, 1).double(), floor=True)[..., -1]
+    torch.testing.assert_close(floor, (w / w.sum(-1, keepdim=True)).amin(-1))

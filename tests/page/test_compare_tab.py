@@ -138,7 +138,7 @@ def test_your_own_photo_and_words_with_the_other_models(visit, playground, tmp_p
     expect(page.get_by_title("your picture")).to_have_attribute("aria-pressed", "true")
     page.get_by_label("Sentence", exact=True).fill(typed)
     page.get_by_label("Uniform", exact=True).uncheck()
-    expect(page.locator("#notice")).to_contain_text("so it got: b x b amp y z")
+    expect(page.locator("#sentence-note")).to_contain_text("so it got: b x b amp y z")
     page.get_by_label("Text model").select_option("lm1b")
     page.get_by_label("Picture model").select_option("cifar10")
     expect(page.get_by_title("your picture")).to_have_attribute("aria-pressed", "true")
@@ -176,7 +176,7 @@ def test_schedules_information_and_bits_and_the_address_holds_them(visit, playgr
     expect(page.locator(".now output")).to_have_text("60% left, noising")
     first, second = page.locator(".columns .when").all_text_contents()
     assert first.split(",")[0] != second.split(",")[0]
-    assert first.split(",")[1] == second.split(",")[1] == " 60% left"
+    assert first.split(",")[1] == second.split(",")[1] == " 60% info"
     cost = do(playground, "costs", **wanted(playground, columns=[{"kind": "absorbing"}]))[0]
     expect(page.locator("#bits tbody tr")).to_have_count(4)
     expect(page.locator("#bits tbody tr").first).to_contain_text(f"{cost['measured']['bits']:.2f} ± ")
@@ -200,7 +200,7 @@ def test_exports(visit, playground):
     expected = result(playground)["columns"]["absorbing"]["picture"]
     with Image.open(files["gif"]) as animation, Image.open(files["png"]) as slide, np.load(files["npz"]) as arrays:
         assert (animation.n_frames, slide.size) == (10, (1920, 1080))
-        drawn = np.asarray(slide.convert("L").crop((674, 225, 952, 503)).resize((28, 28), Image.Resampling.NEAREST))
+        drawn = np.asarray(slide.convert("L").crop((674, 240, 858, 424)).resize((28, 28), Image.Resampling.NEAREST))
         assert drawn.tolist() == expected["forward"][0]
         assert arrays["1_absorbing_picture_reverse"][..., 0].tolist() == expected["reverse"]
 
@@ -219,6 +219,17 @@ def test_bad_input_gets_a_message_and_the_result_stays(visit, tmp_path):
     expect(alert).to_contain_text("steps must be a whole number from 1 to 200")
     scrub(page, 0)
     assert pixels(panel(page, "uniform", "canvas.state")) == before
+
+
+def test_the_clock_keeps_its_moment_and_a_change_undone_starts_nothing(visit):
+    page = visit(steps=2, at=5, columns="uniform")
+    page.evaluate("location.hash = 'steps=4&at=5&columns=uniform'")
+    expect(page.get_by_label("Clock")).to_have_value("9")
+    settle(page)
+    for key in ("ArrowRight", "ArrowLeft"):
+        page.get_by_label("How far to corrupt").press(key)
+    settle(page)
+    expect(page.locator("#run")).to_have_text("Run")
 
 
 def test_frames_stream_in_and_a_run_can_be_stopped(visit):

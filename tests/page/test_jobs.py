@@ -236,6 +236,18 @@ def test_a_preview_tells_whether_the_chain_reaches_its_prior(playground):
     assert edited["prior"] == pytest.approx([3 / 7, 4 / 7])
 
 
+def test_the_matrix_to_edit_starts_as_the_same_chain(playground):
+    design = {"uniform": 0.25, "absorbing": 0.75, "gaussian": 0, "schedule": "linear", "T": 1000, "strength": 1}
+    (sliders,) = do(playground, "preview", design=design, states=4, t=300)
+    (edited,) = do(playground, "preview", design=design | {"matrix": sliders["editable"]}, t=300)
+    np.testing.assert_allclose(edited["numbers"]["cumulative"], sliders["numbers"]["cumulative"], atol=2e-3)
+
+
+def test_blanks_say_what_the_model_got(playground):
+    assert do(playground, "blanks", sentence="In 2024 Zoë _aid")[-1]["note"].endswith("got: in zoe _aid")
+    assert do(playground, "blanks", sentence="Zoë _.", text_model="lm1b")[-1]["note"] == ""
+
+
 def test_blanks_are_filled_and_the_rest_is_kept(playground):
     for model, typed in (("lm1b-char", "the pre__dent _aid"), ("lm1b", "The _ said on _ .")):
         row = do(playground, "blanks", sentence=typed, text_model=model)[-1]
