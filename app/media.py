@@ -35,7 +35,7 @@ def packed(values: Any) -> str:
 
 
 class Medium:
-    """Either half of a column. `model` is None for a denoiser that is no `d3pm.Model`."""
+    """Either half of a column."""
 
     role: str
     figures: Sequence[Figure] = ()

@@ -55,5 +55,5 @@ def load(source: str | os.PathLike[str], device: torch.device | str = "auto") ->
             model = Model(config, data)
         model.network.load_state_dict({name.removeprefix("network."): value for name, value in tensors.items()})
     except (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError) as error:
-        raise ValueError(f"{folder} does not match its config: {' '.join(str(error).split())[:400]}") from None
+        raise ValueError(f"{folder} does not match its config: {' '.join(str(error).split())}") from None
     return model.to(device)

@@ -1,12 +1,11 @@
 import itertools
-from pathlib import Path
 
 import pytest
 import torch
 import torch.nn.functional as F
-from app.pictures import EXAMPLES
 
 import d3pm
+from app.media import EXAMPLES
 from d3pm.networks import direct_logits, logistic_mixture
 from tests.cases import close
 
@@ -19,7 +18,7 @@ def model(request):
 
 
 def test_the_bundled_image_model_has_learnt_every_corruption(fashion):
-    x = torch.stack([fashion.encode(path) for path in EXAMPLES.values()])
+    x = torch.stack([fashion.encode(path) for path in sorted((EXAMPLES / "fashion-mnist").iterdir())])
     unigram = float(-fashion.marginal[x].log2().mean())
     for corruption in (*fashion.corruptions, d3pm.Absorbing(256, state=0), d3pm.Absorbing(256, state=255)):
         assert 1.5 < fashion.bits_per_dim(x, corruption, draws=6).total < 0.75 * unigram
@@ -196,7 +195,7 @@ def test_the_colour_model_is_small_and_class_conditional():
     model = d3pm.load("cifar10", "cpu")
     assert (model.shape, len(model.classes)) == ((32, 32, 3), 10)
     assert sum(weight.numel() for weight in model.network.parameters()) <= 5e6
-    cat = model.encode(Path(__file__).parents[2] / "app/examples/cifar10/1-cat.png")[None]
+    cat = model.encode(EXAMPLES / "cifar10/1-cat.png")[None]
     assert model.bits_per_dim(cat, draws=2).total < 5
     noise = torch.full_like(cat, 128)
     ship, frog = (next(model.denoise(noise, 1000, labels=name)).guess.float() for name in ("ship", "frog"))

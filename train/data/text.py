@@ -45,7 +45,7 @@ def _lines(path: Path) -> Iterator[str]:
 
 def read(root: Path, split: Split, codec: CharacterCodec | PieceCodec, windows: bool = False) -> Data:
     """A long line is cut between words, and every piece is kept. `windows` cuts blindly, as text8's users do."""
-    spool, edges = Spool(np.uint16 if codec.num_states <= 1 << 16 else np.int32), Spool(np.int64)
+    spool, edges = Spool(np.min_scalar_type(codec.num_states)), Spool(np.int64)
     states: list[int] = []
     ends = [0]
     for row in tqdm((_windows if windows else _rows)(files(root, split), codec), unit="row", delay=2, leave=False):
