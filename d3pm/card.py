@@ -1,6 +1,7 @@
 """A checkpoint's model card: measured figures, samples, data credit and the commands that made it."""
 
 import io
+import json
 import re
 import zlib
 from pathlib import Path
@@ -45,8 +46,8 @@ def write(model: "Model", folder: Path, name: str = "this folder, or its Hub id"
         f"A D3PM denoiser (Austin et al. 2021) of {size:,} parameters, trained for these corruptions: "
         f"{', '.join(model.corruptions)}. Data: {codec.kind}, shape {list(codec.shape)}, {codec.num_states:,} states.",
         _fenced(
-            f"import d3pm\n\nmodel = d3pm.load({name!r})\n"
-            f"model.decode(model.sample(1, {model.corruptions[-1]!r}, seed=0)[0])",
+            f"import d3pm\n\nmodel = d3pm.load({json.dumps(name)})\n"
+            f"model.decode(model.sample(1, {json.dumps(model.corruptions[-1])}, seed=0)[0])",
             "python",
         ),
     ]

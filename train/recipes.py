@@ -72,10 +72,10 @@ RECIPES = {
         lr=0.02,
         warm_up=20,
         ema=0.9,
-        minutes=1.5,
+        minutes=1.25,
     ),
     "quick-text": _CHARACTERS.changed(
-        tokens="characters", network={"width": 64, "depth": 4}, positions=2048, warm_up=20, ema=0.9, minutes=1.5
+        tokens="characters", network={"width": 64, "depth": 4}, positions=2048, warm_up=20, ema=0.9, minutes=1.25
     ),
     "arrays": Recipe(
         medium="arrays",

@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 import d3pm
-from d3pm import checkpoint
+from d3pm import card, checkpoint
 from tests.cases import close
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
@@ -39,6 +39,15 @@ def test_bundled_checkpoints_are_small_and_in_half_precision():
     assert {w.dtype for file in files for k, w in load_file(file).items() if k.startswith("network.")} == {
         torch.float16
     }
+
+
+@pytest.mark.parametrize("name", checkpoint.bundled())
+def test_bundled_cards_give_credit_and_test_figures_for_every_corruption(name, tmp_path):
+    model = d3pm.load(name, "cpu")
+    card.write(model, tmp_path, name)
+    assert (tmp_path / card.CARD).read_bytes() == (checkpoint.BUNDLED / name / card.CARD).read_bytes()
+    assert {f.corruption for f in model.config.figures if (f.split, f.steps) == ("test", 1000)} == set(model.corruptions)
+    assert model.config.credit
 
 
 @pytest.mark.parametrize("name", ["network.head.bias", "data.graph"])

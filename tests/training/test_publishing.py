@@ -95,7 +95,7 @@ def test_training_pushes_a_private_model_that_loads_and_samples_the_same(hub, te
     expected = [
         "fit quick-text --data text --out run --steps 2",
         f"{model.config.figures[0].bits:.3f} ±",
-        "load('me/words')",
+        'load("me/words")',
     ]
     assert all(
         part in page for part in [*expected, model.decode(model.sample(1, seed=0)[0]), "&#60;img src=x&#62; &#91;A"]
