@@ -8,7 +8,8 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any
 
-from . import bert, designs, exports, generation, numbers, requests, stream
+from . import designs, exports, generation, numbers, requests, stream
+from .media import bert
 from .playground import Playground
 
 CHUNK_SECONDS = 0.12

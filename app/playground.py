@@ -9,8 +9,7 @@ from d3pm import checkpoint
 from d3pm.codecs import TextCodec
 from d3pm.loading import locate
 
-from . import bert
-from .media import Medium, Pictures, Text
+from .media import Medium, Pictures, Text, bert
 from .requests import Inputs
 
 BUNDLED = ("fashion-mnist", "cifar10", "lm1b-char", "lm1b")

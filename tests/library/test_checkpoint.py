@@ -46,7 +46,9 @@ def test_bundled_cards_give_credit_and_test_figures_for_every_corruption(name, t
     model = d3pm.load(name, "cpu")
     card.write(model, tmp_path, name)
     assert (tmp_path / card.CARD).read_bytes() == (checkpoint.BUNDLED / name / card.CARD).read_bytes()
-    assert {f.corruption for f in model.config.figures if (f.split, f.steps) == ("test", 1000)} == set(model.corruptions)
+    assert {f.corruption for f in model.config.figures if (f.split, f.steps) == ("test", 1000)} == set(
+        model.corruptions
+    )
     assert model.config.credit
 
 

@@ -6,9 +6,13 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from app.heatmaps import levels
+from app.jobs import Worker
+from app.page import launch
+from app.playground import Playground
 from app.requests import SENTENCE
 from tests.page.conftest import settle
 from tests.page.test_jobs import TYPED, do, result, wanted
+from tests.servers import ROOT, free_port
 
 RGBA = "canvas => [...canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data]"
 
@@ -160,6 +164,24 @@ def test_your_own_photo_and_words_with_the_other_models(visit, playground, tmp_p
     page.get_by_label("Heatmap states").select_option("text")
     expect(panel(page, "absorbing", ".ytick").last).to_have_text("mask")
     assert any("<" in label for label in panel(page, "absorbing", ".ytick").all_text_contents())
+
+
+def test_a_model_of_label_maps(visit, tmp_path):
+    folder, x = str(ROOT / "tests/fixtures/format-1/map"), np.arange(12).reshape(3, 4) % 5
+    np.save(tmp_path / "mine.npy", x)
+    mine = Playground("cpu", [folder])
+    demo = launch(Worker(mine), server_name="127.0.0.1", server_port=free_port(), prevent_thread_lock=True, quiet=True)
+    try:
+        page = visit(site=demo.local_url.rstrip("/"), steps=2, at=0, pick="1,picture,5")
+        upload(page, tmp_path / "mine.npy")
+        expect(page.get_by_title("your picture")).to_have_attribute("aria-pressed", "true")
+        settle(page)
+        drawn = np.reshape(panel(page, "absorbing", "canvas.state").evaluate(RGBA), (3, 4, 4))[..., :3]
+        assert drawn.tolist() == mine.picture().model.codec.palette[x].tolist()
+        expect(page.locator("#inspector h2")).to_have_text("Absorbing: row 2, column 2")
+        page.close()
+    finally:
+        demo.close()
 
 
 def test_schedules_information_and_bits_and_the_address_holds_them(visit, playground):

@@ -12,11 +12,11 @@ import pytest
 import torch
 
 import d3pm
-from app import bert as berts
 from app import designs, endpoint, heatmaps, numbers
 from app.comparison import Comparison
 from app.jobs import JOBS, chunks
 from app.media import Pictures
+from app.media import bert as berts
 from app.playground import Playground
 from app.requests import KINDS, Compare, Design, parsed
 from d3pm.codecs import ArrayCodec

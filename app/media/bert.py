@@ -14,7 +14,8 @@ import d3pm
 from d3pm.corruptions.base import flat
 from d3pm.sampling import lockstep
 
-from .media import Text, Unsuited
+from .base import Unsuited
+from .text import Text
 
 NAME, REPO = "distilbert", "distilbert/distilbert-base-uncased"
 MAX_LENGTH = 48  # its logits are 30,522 wide
