@@ -8,6 +8,13 @@ from d3pm.codecs import CharacterCodec, ImageCodec
 from d3pm.config import Config
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The page's tests share one server, so they share one of the two workers."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("page" if item.path.parent.name == "page" else "rest"))
+
+
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)

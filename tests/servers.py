@@ -14,6 +14,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+import httpx
+
+CLIENT = httpx.Client(timeout=120, trust_env=False)
 ROOT = Path(__file__).parents[1]
 TOKEN = "dummy"
 
@@ -152,8 +155,6 @@ def app(command, folder, **variables):
 
 def post(address, path, body):
     """The status, and the messages of a job."""
-    import httpx
-
     content = body if isinstance(body, bytes) else json.dumps(body).encode()
-    response = httpx.post(f"{address}/playground/{path}", content=content, timeout=120, trust_env=False)
+    response = CLIENT.post(f"{address}/playground/{path}", content=content)
     return response.status_code, [json.loads(line) for line in response.text.splitlines()]

@@ -28,14 +28,15 @@ def server(served):
 
 
 @pytest.fixture(scope="session")
-def browser():
+def context():
     names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
     path = next(filter(None, map(shutil.which, names)), None)
     if path is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("no Chromium on PATH: install it, or set CHROMIUM")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+        browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+        yield browser.new_context(viewport={"width": 1440, "height": 900})
 
 
 def settle(page):
@@ -43,16 +44,16 @@ def settle(page):
 
 
 @pytest.fixture
-def visit(browser, server):
+def visit(context, server):
     """Opens the page with settings in its address. The console must stay clean, and no other host be asked."""
-    context, complaints, asked = browser.new_context(viewport={"width": 1440, "height": 900}), [], []
-    context.on("console", lambda message: message.type in ("error", "warning") and complaints.append(message.text))
-    context.on("weberror", lambda error: complaints.append(str(error.error)))
-    context.on("request", lambda request: request.url.startswith(("data:", "blob:")) or asked.append(request.url))
+    complaints, asked = [], []
 
     def open_page(address=None, *, site=server, media=None, size=None, **settings):
         page = context.new_page()
         page.asked = asked
+        page.on("console", lambda message: message.type in ("error", "warning") and complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        page.on("request", lambda request: request.url.startswith(("data:", "blob:")) or asked.append(request.url))
         page.emulate_media(**media or {})
         if size:
             page.set_viewport_size(size)
@@ -62,6 +63,7 @@ def visit(browser, server):
         return page
 
     yield open_page
-    context.close()
+    for page in context.pages:
+        page.close()
     assert complaints == []
     assert all(url.startswith("http://127.0.0.1:") for url in asked)

@@ -14,15 +14,19 @@ from tests.page.conftest import settle
 from tests.page.test_jobs import TYPED, do, result, wanted
 from tests.servers import ROOT, free_port
 
-RGBA = "canvas => [...canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data]"
+RGBA = "canvas => canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data.join()"
 
 
 def panel(page, column, selector):
     return page.locator(f".column[data-name={column}] {selector}")
 
 
+def rgba(canvas, *shape):
+    return np.array(canvas.evaluate(RGBA).split(","), int).reshape(*shape, 4)
+
+
 def pixels(locator, side=28):
-    rgb = np.reshape(locator.evaluate(RGBA), (side, side, 4))[..., :3]
+    rgb = rgba(locator, side, side)[..., :3]
     return (rgb[..., 0] if side == 28 else rgb).tolist()
 
 
@@ -176,9 +180,16 @@ def test_a_model_of_label_maps(visit, tmp_path):
         upload(page, tmp_path / "mine.npy")
         expect(page.get_by_title("your picture")).to_have_attribute("aria-pressed", "true")
         settle(page)
-        drawn = np.reshape(panel(page, "absorbing", "canvas.state").evaluate(RGBA), (3, 4, 4))[..., :3]
+        drawn = rgba(panel(page, "absorbing", "canvas.state"), 3, 4)[..., :3]
         assert drawn.tolist() == mine.picture().model.codec.palette[x].tolist()
         expect(page.locator("#inspector h2")).to_have_text("Absorbing: row 2, column 2")
+        page.get_by_role("tab", name="Generate").click()
+        page.get_by_role("combobox", name="Corruption").select_option("absorbing")
+        page.get_by_role("button", name="Time them").click()
+        settle(page)  # this model's T is 20
+        expect(page.locator("[data-job=race] h3")).to_have_text(
+            [re.compile(rf"^{n} steps: \d+\.\d\d s") for n in (5, 20, 20)]
+        )
         page.close()
     finally:
         demo.close()

@@ -302,6 +302,10 @@ def test_arrays_can_be_shown(codec, monkeypatch, playground):
     request = wanted(playground, picture_model="mine", picture=x.flatten().tolist(), steps=1)
     header, first, *_ = do(playground, "compare", **request)
     assert list(base64.b64decode(first["columns"][0]["picture"]["x"])) == x.flatten().tolist()
+    assert [
+        title.split()[0]
+        for title in {row["row"]: row["title"] for row in do(playground, "race", picture_model="mine")}.values()
+    ] == ["5", "20", "100"]
     assert "reason" in header["columns"][2]["picture"]
     with pytest.raises(ValueError, match=r"reads an \.npy file"):
         medium.decoded(file.getvalue()[:-1])

@@ -7,8 +7,10 @@ import pytest
 import torch
 from playwright.sync_api import expect
 
+from app.designs import build
+from app.requests import Design
 from tests.page.conftest import settle
-from tests.page.test_compare_tab import RGBA, panel, pixels
+from tests.page.test_compare_tab import panel, pixels, rgba
 
 PHONE = {"width": 390, "height": 800}
 
@@ -49,13 +51,13 @@ def test_design_a_corruption_and_run_it(visit):
 
 
 def test_generate_and_fill_in(visit, fashion):
-    page = visit(tab="generate", noise="absorbing", count=4, seed=3, sentence="it was a good day")
+    page = visit(tab="generate", noise="design", T=10, count=4, seed=3, sentence="it was a good day")
     page.get_by_label("Class").select_option("bag")
     page.get_by_label("Guidance").fill("1.5")
     drawn = go(page, "samples").locator("canvas")
-    assert [pixels(each) for each in drawn.all()] == fashion.sample(4, labels="bag", guidance=1.5, seed=3)[
-        ..., 0
-    ].tolist()
+    assert [pixels(each) for each in drawn.all()] == fashion.sample(
+        4, build(Design(T=10), 256)[0], labels="bag", guidance=1.5, seed=3
+    )[..., 0].tolist()
     page.get_by_label("Class").select_option("")
 
     easel = page.locator(".easel canvas")
@@ -64,7 +66,7 @@ def test_generate_and_fill_in(visit, fashion):
     page.mouse.down()
     easel.hover(position={"x": 130, "y": 84})
     page.mouse.up()
-    stroke = np.reshape(easel.evaluate(RGBA), (28, 28, 4))[..., 3] > 0
+    stroke = rgba(easel, 28, 28)[..., 3] > 0
     assert stroke[14, 7:21].all()
     assert stroke.sum() < 70
     completed = torch.tensor([pixels(each) for each in go(page, "complete").locator("canvas").all()])
@@ -76,7 +78,6 @@ def test_generate_and_fill_in(visit, fashion):
     expect(go(page, "orders").locator("h3")).to_have_text(
         [re.compile(name) for name in ("BERT.*1 network", "Autoreg", "Absorbing")]
     )
-    expect(go(page, "race").locator("h3")).to_have_text([re.compile(rf"^{n} steps: \d+\.\d\d s") for n in (5, 20, 100)])
 
 
 def test_distilbert_fills_blanks(visit, bert):
@@ -108,7 +109,7 @@ def test_the_tour_drives_the_view_and_gives_the_settings_back(visit):
 
 @pytest.mark.parametrize("tab", ["compare", "design", "generate"])
 def test_a_dark_phone_fits_and_every_control_has_a_name(visit, tab):
-    page = visit(tab=tab, steps=2, pick="0,text,1", size=PHONE, media={"color_scheme": "dark"})
+    page = visit(tab=tab, steps=1, columns="uniform", pick="0,text,1", size=PHONE, media={"color_scheme": "dark"})
     page.evaluate("document.querySelectorAll('details:not(#bits)').forEach(each => each.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     tree = page.locator("#playground").aria_snapshot()
@@ -139,4 +140,4 @@ def test_the_keyboard_is_enough_and_nothing_moves_unasked(visit):
     easel = page.locator(".easel canvas")
     for key in ["ArrowUp"] * 8 + ["Space"]:
         easel.press(key)
-    assert np.reshape(easel.evaluate(RGBA), (28, 28, 4))[[6, 0], 14, 3].tolist() == [0, 255]
+    assert rgba(easel, 28, 28)[[6, 0], 14, 3].tolist() == [0, 255]

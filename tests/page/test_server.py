@@ -4,8 +4,6 @@ import base64
 import io
 import socket
 import struct
-import subprocess
-import sys
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -18,20 +16,20 @@ from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 from PIL import Image
 
-from app import guards
+from app import cli, guards
 from app.media import EXAMPLES
 from app.routes import BUSY
 from tests.library.test_codecs import saved
 from tests.library.test_docs import blocks
 from tests.page.test_jobs import SETTINGS, do, result, wanted
-from tests.servers import ROOT, post
+from tests.servers import CLIENT, post
 
 BAG = EXAMPLES / "fashion-mnist/2-bag.png"
 ONE = {"steps": 1, "columns": [{"kind": "uniform"}]}
 
 
 def running(server):
-    return httpx.get(f"{server}/playground/status", trust_env=False).json()["running"]
+    return CLIENT.get(f"{server}/playground/status").json()["running"]
 
 
 def test_the_endpoint_serves_the_same_comparison(server, playground, tmp_path):
@@ -120,8 +118,8 @@ def test_memory_is_flat_over_200_runs(served, playground):
 
 def test_a_closed_tab_stops_its_work(served, visit):
     process, server = served
-    page = visit(steps=1)
-    page.evaluate("location.hash = 'steps=200&depth=999&pictureModel=cifar10'")
+    page = visit(steps=1, columns="uniform")
+    page.evaluate("location.hash = 'steps=200&depth=999'")
     page.get_by_text("of 402 frames made").wait_for()
     assert running(server) == 1
     page.close()
@@ -132,7 +130,8 @@ def test_a_closed_tab_stops_its_work(served, visit):
     assert psutil.Process(process.pid).cpu_times().user - spent < 0.2
 
 
-def test_a_missing_device_is_one_line():
-    done = subprocess.run([sys.executable, ROOT / "app.py", "--device", "cuda:99"], capture_output=True, text=True)
-    assert done.returncode == 1
-    assert done.stderr.splitlines()[-1] == "Error: device cuda:99 is not available on this machine"
+def test_a_missing_device_or_model_is_one_line():
+    with pytest.raises(SystemExit, match=r"^Error: device cuda:99 is not available on this machine$"):
+        cli.serve(device="cuda:99")
+    with pytest.raises(SystemExit, match=r"^Error: nowhere is not a folder, a Hub id or a bundled model \(.*\)$"):
+        cli.serve(model=["nowhere"])

@@ -9,13 +9,12 @@ import sys
 import venv
 from pathlib import Path
 
-import httpx
 import pytest
 import yaml
 
 import d3pm
 from d3pm import card
-from tests.servers import ROOT, TOKEN, Hub, app, free_port, post, serving
+from tests.servers import CLIENT, ROOT, TOKEN, Hub, app, free_port, post, serving
 from tests.training.conftest import tiny
 
 # The client reads its address when it is imported, so it has a process of its own, which takes code by the line.
@@ -210,9 +209,9 @@ def test_the_files_of_a_space_alone_start_the_app(hub, tiny_text, tmp_path):
         (tmp_path / "space" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "space" / name).write_bytes(content)
     with app([bare_environment(tmp_path / "env") / "python", "app.py"], tmp_path / "space") as (_, address):
-        catalogue = httpx.get(f"{address}/playground/catalogue", trust_env=False).json()
+        catalogue = CLIENT.get(f"{address}/playground/catalogue").json()
         assert [model["name"] for model in catalogue["texts"]][:3] == ["mine", "lm1b-char", "lm1b"]
-        assert httpx.get(f"{address}/playground/static/main.js", trust_env=False).is_success
+        assert CLIENT.get(f"{address}/playground/static/main.js").is_success
         for seed in (0, 1):
             assert post(address, "jobs/blanks", {"sentence": "a_c", "seed": seed})[1][-1] == {"done": True}
     assert (tmp_path / "space/app.log").read_text().count("borrowed for 127.0.0.1") == 2
@@ -265,7 +264,7 @@ def test_an_install_serves_the_page_and_trains(hub, text, tiny_image, tmp_path):
     assert sorted(hub.files["me/installed-space"]["requirements.txt"].split())[0] == b"accelerate>=1.0"
     assert Path("app/static/main.js").as_posix() in hub.files["me/installed-space"]
     with app([tools / "d3pm-playground", "--model", "me/installed"], tmp_path, **hub.variables) as (_, address):
-        catalogue = httpx.get(f"{address}/playground/catalogue", trust_env=False).json()
+        catalogue = CLIENT.get(f"{address}/playground/catalogue").json()
         assert [len(model["examples"]) for model in catalogue["pictures"]] == [6, 4]
         assert catalogue["defaults"]["text_model"] == "installed"
         assert post(address, "jobs/blanks", {"sentence": "a _", "text_model": "lm1b"})[1][-1] == {"done": True}
