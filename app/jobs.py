@@ -4,7 +4,7 @@ import json
 import logging
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,9 +49,18 @@ class Worker:
         example = next(iter(picture.examples.values())).flatten().tolist()
         self.opening = requests.Compare(picture=example, picture_model=picture.name, text_model=playground.text().name)
         # Every visitor asks for the same thing first, so it is worked out once, while the server starts.
-        self._opened: Future[list[dict[str, Any]]] = ThreadPoolExecutor(1).submit(
-            list, stream.compare(playground, self.opening)
-        )
+        self._made: list[dict[str, Any]] = []
+        self._making = ThreadPoolExecutor(1).submit(self._made.extend, stream.compare(playground, self.opening))
+
+    def _opened(self) -> Messages:
+        """The opening comparison, as fast as it is made."""
+        sent, finished = 0, False
+        while not finished:
+            finished = not wait([self._making], CHUNK_SECONDS).not_done
+            fresh = self._made[sent:]
+            sent += len(fresh)
+            yield from fresh or [{}]
+        self._making.result()
 
     def messages(self, name: str, body: bytes) -> Messages:
         job = JOBS[name]
@@ -60,9 +69,7 @@ class Worker:
         if uses_bert and self.playground.bert:
             yield from ({"progress": news} for news in self.playground.bert.progress())
         if request == self.opening and name == "compare":
-            while wait([self._opened], CHUNK_SECONDS).not_done:
-                yield {}
-            yield from self._opened.result()
+            yield from self._opened()
         elif self.elsewhere and job.sampling and not uses_bert:
             yield from self.elsewhere(name, request)
         else:

@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 import torch
@@ -10,9 +11,12 @@ from d3pm.config import Config
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The page's tests share one server, so they share one of the two workers."""
+    """Tests that share a server, or the slow import of transformers, share one of the two workers."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("page" if item.path.parent.name == "page" else "rest"))
+        if item.path.parent.name == "page" or "bert" in item.fixturenames or re.search("frechet|MaskedLM", item.name):
+            item.add_marker(pytest.mark.xdist_group("page"))
+        else:
+            item.add_marker(pytest.mark.xdist_group("rest"))
 
 
 @pytest.fixture(autouse=True)

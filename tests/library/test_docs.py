@@ -18,7 +18,9 @@ def blocks(page, language):
 EXAMPLES = blocks("README.md", "python") + blocks("docs/library.md", "python")
 
 
-@pytest.mark.parametrize("code", EXAMPLES, ids=range(len(EXAMPLES)))
+@pytest.mark.parametrize(
+    "code", EXAMPLES, ids=["MaskedLM" if "MaskedLM" in code else i for i, code in enumerate(EXAMPLES)]
+)
 def test_example_runs(code, request):
     if "MaskedLM" in code:
         request.getfixturevalue("bert")

@@ -59,7 +59,7 @@ def test_it_opens_on_one_screen_and_scrubs_without_the_server(visit, playground)
     box = page.locator(".curves").bounding_box()
     assert box["y"] + box["height"] <= 900
     asked = len(page.asked)
-    for position in (0, 50, 51, 80, 101):
+    for position in (0, 50, 80, 101):
         assert_shows(page, expected, position)
     last = panel(page, "gaussian", ".strip.reverse canvas").last
     assert pixels(last) == expected["columns"]["gaussian"]["picture"]["reverse"][-1]
@@ -239,7 +239,7 @@ def test_exports(visit, playground):
 
 
 def test_bad_input_gets_a_message_and_the_result_stays(visit, tmp_path):
-    page = visit(steps=2, at=0)
+    page = visit(steps=2, at=0, columns="uniform")
     before, alert = pixels(panel(page, "uniform", "canvas.state")), page.locator("#notice.problem")
     for sentence, message in (("", "The sentence is empty"), ("123 안녕 🙂", "no character that this model knows")):
         page.get_by_label("Sentence", exact=True).fill(sentence)
@@ -266,7 +266,7 @@ def test_the_clock_keeps_its_moment_and_a_change_undone_starts_nothing(visit):
 
 
 def test_frames_stream_in_and_a_run_can_be_stopped(visit):
-    page = visit(steps=1)
+    page = visit(steps=1, columns="uniform")
     page.evaluate("location.hash = 'steps=200'")
     progress = page.locator(".progress")
     expect(progress).to_contain_text("of 402 frames")

@@ -120,12 +120,13 @@ def test_a_dark_phone_fits_and_every_control_has_a_name(visit, tab):
     if tab != "generate":
         tick = page.locator(f"#{tab} .heat .xtick text").first
         expect(tick).to_have_css("fill", re.compile(r"rgb\(2\d\d, "))
+        assert page.locator("[clip-path*=http]").count() == 0 < page.locator("[clip-path]").count()
         page.get_by_label("Switch between light and dark").click()
         expect(tick).to_have_css("fill", re.compile(r"rgb\(\d\d, "))
 
 
 def test_the_keyboard_is_enough_and_nothing_moves_unasked(visit):
-    page = visit(steps=3, at=2, media={"reduced_motion": "reduce"})
+    page = visit(steps=3, at=2, columns="uniform", media={"reduced_motion": "reduce"})
     page.get_by_label("Sentence", exact=True).press("Enter")
     settle(page)
     page.wait_for_timeout(300)

@@ -6,6 +6,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import d3pm
+from d3pm.codecs import ImageCodec
 from d3pm.networks import ARCHITECTURES
 from tests.training.conftest import tiny
 from train import data, evaluation, loop, models
@@ -71,8 +72,8 @@ def test_every_recipe_takes_steps(name, text, tmp_path):
     recipe = RECIPES[name]
     narrow = {"ddpm": {"widths": [8, 8], "depth": 1}, "t5": {"width": 16, "depth": 1, "heads": 2, "hidden": 8}}
     recipe = recipe.changed(positions=400, network=recipe.network | narrow.get(recipe.architecture, {}), warm_up=1)
-    np.save(tmp_path / "a.npy", np.random.default_rng(0).integers(256, size=(8, 8, 8, 3), dtype=np.uint8))
-    examples = data.read(str(text if recipe.medium == "text" else tmp_path / "a.npy"), "train", recipe)
+    pictures = data.Data(ImageCodec((8, 8, 3), 16), np.random.default_rng(0).integers(16, size=(8, 8, 8, 3)))
+    examples = data.read(str(text), "train", recipe) if recipe.medium == "text" else pictures
     model = models.new(recipe, examples)
     state, objective, x = State(model, recipe), Objective(model, recipe), examples.take(np.arange(2))
     before = [weight.clone() for weight in model.network.parameters()]
