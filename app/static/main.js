@@ -61,8 +61,6 @@ export async function start(element) {
   startTabs();
   startInputs(catalogue);
   await plotly;
-  // Under a <base>, Plotly names its clip paths by the page's full address, and they fail once that changes.
-  document.querySelector("base")?.remove();
   watchView(element);
   for (const part of [startInspector, startCompare, startExports, startDesign, startGenerate, startTour]) part();
   element.dataset.ready = true;

@@ -13,11 +13,12 @@ export const escaped = (labels) => labels.map((label) => label.replaceAll("&", "
 
 // `label` is what a screen reader says in place of the chart.
 export async function plot(element, label, traces, layout) {
-  const font = { size: 11, family: "inherit", color: getComputedStyle(element).color };
+  const font = { size: 11, family: "inherit", color: colour(element, "body-text-color") };
   const usual = { font, paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(128,128,128,0.1)", dragmode: false };
   const size = { width: element.clientWidth, height: element.clientHeight };
   if (!size.width) return; // its tab is closed, and it is drawn again when that opens
-  await Plotly.react(element, traces, { ...usual, showlegend: false, ...size, ...layout }, CONFIG);
+  // Plotly writes its automatic ranges into the layout, whose parts other plots share.
+  await Plotly.react(element, traces, structuredClone({ ...usual, showlegend: false, ...size, ...layout }), CONFIG);
   Object.assign(element, { role: "img", ariaLabel: label });
   element.firstElementChild?.setAttribute("aria-hidden", true);
 }

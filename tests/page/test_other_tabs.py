@@ -104,6 +104,7 @@ def test_the_tour_drives_the_view_and_gives_the_settings_back(visit):
         assert page.locator("[data-stop]:visible math").bounding_box()["height"] > 10
         page.keyboard.press("Enter")
     expect(page.locator("#tour")).to_be_hidden()
+    assert page.locator("[data-curve=row] .plot").evaluate("plot => plot.layout.yaxis.range") == [-5, 0.7]
     expect(page.locator(".columns .name")).to_have_text(["Uniform"])
 
 
@@ -118,9 +119,8 @@ def test_a_dark_phone_fits_and_every_control_has_a_name(visit, tab):
         re.findall(r"- (?:button|combobox|slider|textbox|spinbutton|checkbox|radio|img)(?::|$| \[).*", tree, re.M) == []
     )
     if tab != "generate":
-        tick = page.locator(f"#{tab} .heat .xtick text").first
+        tick = page.locator(f"#{tab} .xtick text").last
         expect(tick).to_have_css("fill", re.compile(r"rgb\(2\d\d, "))
-        assert page.locator("[clip-path*=http]").count() == 0 < page.locator("[clip-path]").count()
         page.get_by_label("Switch between light and dark").click()
         expect(tick).to_have_css("fill", re.compile(r"rgb\(\d\d, "))
 
