@@ -63,6 +63,13 @@ def build(design: Design, size: int) -> tuple[d3pm.Corruption, str]:
     return mixture, code + "p = d3pm.Mixture(parts, [w / sum(weights) for w in weights])"
 
 
+def _moves(design: Design, p: d3pm.Corruption, t: int) -> Tensor:
+    """Q_t = (1 - beta) I + beta A, solved for A. Gaussian noise has no such form, and is matched at this t only."""
+    t = min(t, design.T - 1)  # a mixture's last step may go straight to its prior
+    beta = betas(design)[0][t - 1]
+    return normalise(((heatmaps.matrix(p, "step", t) - (1 - beta) * torch.eye(p.num_states)) / beta).clamp_min(0))
+
+
 def preview(_: object, request: Preview) -> Iterator[dict[str, Any]]:
     design = request.design
     size, t = len(design.matrix) or request.states, min(max(request.t, 1), design.T)
@@ -71,10 +78,6 @@ def preview(_: object, request: Preview) -> Iterator[dict[str, Any]]:
     gap = float(p.prior_kl(torch.arange(size)).max()) / math.log(2)
     steps = {kind: heatmaps.matrix(p, kind, t) for kind in ("step", "cumulative")}
     small = size <= MAX_EDITED
-    # Q_t = (1 - beta) I + beta A, solved for A. Gaussian noise has no such form, and is matched at this t only.
-    last = min(t, design.T - 1)  # a mixture's last step may go straight to its prior
-    beta = betas(design)[0][last - 1]
-    moves = ((heatmaps.matrix(p, "step", last) - (1 - beta) * torch.eye(size)) / beta).clamp_min(0)
     yield {
         "t": t,
         "T": design.T,
@@ -82,7 +85,7 @@ def preview(_: object, request: Preview) -> Iterator[dict[str, Any]]:
         "ticks": heatmaps.ticks(size),
         **{kind: heatmaps.encoded(matrix, size) for kind, matrix in steps.items()},
         "numbers": {kind: matrix.tolist() for kind, matrix in steps.items()} if small else None,
-        "editable": normalise(moves).round(decimals=3).tolist() if small else None,
+        "editable": _moves(design, p, t).round(decimals=3).tolist() if small else None,
         "prior": p.prior.tolist(),
         "information": {"x": times.tolist(), "y": left.round(4).tolist()},
         "reached": gap < REACHED_BITS,

@@ -9,16 +9,18 @@ import numpy as np
 import torch
 from PIL import Image
 
+from d3pm import grids
+
 from .comparison import Comparison
 from .playground import Playground
 from .requests import Animation, Compare
 
-FRAME_MS, LAST_FRAME_MS = 120, 1500
+FRAME_MS = 120
 MAX_FRAME_PIXELS = 1200 * 675
 
 
-def _file(file: io.BytesIO) -> dict[str, Any]:
-    return {"file": base64.b64encode(file.getvalue()).decode()}
+def _file(content: bytes) -> dict[str, Any]:
+    return {"file": base64.b64encode(content).decode()}
 
 
 def frames(playground: Playground, request: Compare) -> Iterator[dict[str, Any]]:
@@ -32,12 +34,12 @@ def frames(playground: Playground, request: Compare) -> Iterator[dict[str, Any]]
         arrays |= {f"{name}_{way}": torch.stack(each).int().numpy() for way, each in history.items()}
         arrays[f"{name}_times"] = np.array(panel.times)
     np.savez_compressed(file, allow_pickle=False, **arrays)
-    yield _file(file)
+    yield _file(file.getvalue())
 
 
 def gif(_: object, request: Animation) -> Iterator[dict[str, Any]]:
     """The browser draws the frames, since it has fonts for every script, and sends them as PNG."""
-    pictures, file = list[Image.Image](), io.BytesIO()
+    pictures: list[Image.Image] = []
     try:
         for frame in request.frames:
             with Image.open(io.BytesIO(base64.b64decode(frame)), formats=["PNG"]) as picture:
@@ -47,6 +49,4 @@ def gif(_: object, request: Animation) -> Iterator[dict[str, Any]]:
             yield {}
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
         raise ValueError("The frames must be small PNG files of one size.") from None
-    durations = [FRAME_MS] * (len(pictures) - 1) + [LAST_FRAME_MS]
-    pictures[0].save(file, "GIF", save_all=True, append_images=pictures[1:], duration=durations, loop=0)
-    yield _file(file)
+    yield _file(grids.gif(pictures, FRAME_MS))

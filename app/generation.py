@@ -1,7 +1,6 @@
 """New samples, and filling in. Each message is a row of a gallery, which replaces the last with its number."""
 
 import time
-from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -46,15 +45,10 @@ def _guided(request: Generate) -> dict[str, Any]:
 def samples(playground: Playground, request: Generate) -> Rows:
     """Pictures of the chosen class, and then sentences."""
     picture = playground.picture(request.picture_model)
-    texts = [
-        playground.texts[name]
-        for name in [request.text_model or next(iter(playground.texts))]
-        if name in playground.texts
-    ]
-    for number, medium in enumerate([picture, *texts]):
-        count, options = (
-            (request.count, _guided(request)) if medium is picture else (COMPLETIONS, {"seed": request.seed})
-        )
+    plans: list[tuple[Medium, int, dict[str, Any]]] = [(picture, request.count, _guided(request))]
+    if text := playground.texts.get(request.text_model or playground.text().name):  # DistilBERT only fills in
+        plans.append((text, COMPLETIONS, {"seed": request.seed, "guesses": False}))
+    for number, (medium, count, options) in enumerate(plans):
         try:
             for frame in medium.model.generate(count, _chain(medium, request), steps=STEPS, **options):
                 yield _row(number, f"{medium.name}, t = {frame.t}" if frame.t else medium.name, medium, frame.x)
@@ -74,7 +68,7 @@ def complete(playground: Playground, request: Generate) -> Rows:
 
 
 def blanks(playground: Playground, request: Generate) -> Rows:
-    """Always under a mask, for which filling in is exact. One blank is revealed a step, the surest first."""
+    """Always under a mask, for which filling in is exact. The surest blanks are revealed first."""
     medium = playground.text(request.text_model)
     known, p = medium.blanks(request.sentence).expand(COMPLETIONS, -1), medium.usual("absorbing")[1]
     times = d3pm.schedules.time_grid(p, p.num_steps, min(STEPS, 4 * int((known[0] < 0).sum())), "linear")
@@ -116,7 +110,7 @@ def orders(playground: Playground, request: Generate) -> Rows:
     ]
     for number, (title, p, t, steps) in enumerate(plans):
         xt, times = _corrupted(p, x0, t, request.seed), d3pm.schedules.time_grid(p, t, steps, "linear")
-        frames: deque[Tensor] = deque()
+        frames: list[Tensor] = []
         for (frame,) in medium.reverse([xt], [times], [p], seed=request.seed, guesses=False):
             frames.append(frame.x[0])
             lines = [

@@ -1,5 +1,6 @@
-"""Many pictures or arrays in one image."""
+"""Many pictures or arrays in one image, or one after another."""
 
+import io
 import math
 from collections.abc import Sequence
 
@@ -9,6 +10,7 @@ from torch import Tensor
 from .codecs import ArrayCodec, ImageCodec
 
 CELL, GAP = 96, 4  # small data are enlarged to about CELL pixels
+LAST_FRAME_MS = 1500
 
 
 def grid(codec: ImageCodec | ArrayCodec, rows: Sequence[Tensor] | Tensor, columns: int | None = None) -> Image.Image:
@@ -23,3 +25,10 @@ def grid(codec: ImageCodec | ArrayCodec, rows: Sequence[Tensor] | Tensor, column
         corner = GAP + i % columns * (width + GAP), GAP + i // columns * (height + GAP)
         sheet.paste(cell.resize((width, height), Image.Resampling.NEAREST), corner)
     return sheet
+
+
+def gif(frames: Sequence[Image.Image], frame_ms: int) -> bytes:
+    """A loop that rests on its last frame."""
+    file, durations = io.BytesIO(), [frame_ms] * (len(frames) - 1) + [LAST_FRAME_MS]
+    frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)
+    return file.getvalue()

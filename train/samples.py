@@ -16,7 +16,7 @@ from d3pm.codecs import TextCodec
 from .evaluation import batch_size
 
 MAX_DRAWN = 1024  # in one picture
-FRAME_MS, LAST_FRAME_MS = 80, 1500
+FRAME_MS = 80
 
 
 def batches(model: d3pm.Model, count: int, seed: int) -> Iterator[tuple[int, int]]:
@@ -47,8 +47,6 @@ def render(model: d3pm.Model, out: Path, count: int, p: d3pm.Corruption, seed: i
         runs = [
             model.generate(size, p, seed=each, guesses=False, **options) for size, each in batches(model, count, seed)
         ]
-        first, *rest = (grids.grid(codec, torch.cat([f.x for f in frames])) for frames in zip(*runs, strict=True))
-        first.save(
-            file, "GIF", save_all=True, append_images=rest, duration=[FRAME_MS] * len(rest) + [LAST_FRAME_MS], loop=0
-        )
+        sheets = [grids.grid(codec, torch.cat([f.x for f in frames])) for frames in zip(*runs, strict=True)]
+        return grids.gif(sheets, FRAME_MS)
     return file.getvalue()

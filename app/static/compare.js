@@ -103,7 +103,7 @@ function jump(wanted) {
   if (run) set({ at: Math.max(0, Math.min(wanted, run.moments.length - 1)) });
 }
 
-export function play(on) {
+function play(on) {
   const tick = () => {
     if (position < run.moments.length - 1) set({ at: position + 1 });
     else if (!slot.controller) play(false);

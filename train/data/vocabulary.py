@@ -13,6 +13,7 @@ from d3pm.codecs.text import UNKNOWN, tidy
 
 from ..recipe import Recipe
 from . import text
+from .folders import Part
 
 STATES = 8192
 SAMPLE_BYTES = 20_000_000  # a vocabulary is learnt from about so much, taken evenly through the corpus
@@ -21,14 +22,15 @@ SAMPLE_BYTES = 20_000_000  # a vocabulary is learnt from about so much, taken ev
 def codec(root: Path, recipe: Recipe) -> CharacterCodec | PieceCodec:
     if recipe.tokens == "letters":
         return CharacterCodec(recipe.length)
-    if not any(text.lines(text.files(root, "train"))):
+    chosen = text.files(root, "train")
+    if not any(text.lines(chosen)):
         raise ValueError(f"{root} has nothing in its train split")
     if recipe.tokens == "characters":
-        counts = Counter(chain.from_iterable(map(tidy, text.lines(text.files(root, "train")))))
+        counts = Counter(chain.from_iterable(map(tidy, text.lines(chosen))))
         common = (c for c, _ in counts.most_common() if c not in (" ", UNKNOWN))
         alphabet = "".join(sorted(islice(common, (recipe.states or STATES) - 2)))
         return CharacterCodec(recipe.length, f" {alphabet}{UNKNOWN}", verbatim=True)
-    sample = list(_sample(root))  # read here, since SentencePiece would garble a broken file's message
+    sample = list(_sample(chosen))  # read here, since SentencePiece would garble a broken file's message
     proto = io.BytesIO()
     try:
         SentencePieceTrainer.train(
@@ -49,7 +51,6 @@ def codec(root: Path, recipe: Recipe) -> CharacterCodec | PieceCodec:
     return PieceCodec(proto.getvalue(), recipe.length)
 
 
-def _sample(root: Path) -> Iterator[str]:
-    chosen = text.files(root, "train")
+def _sample(chosen: Part) -> Iterator[str]:
     stride = 1 + sum(path.stat().st_size for path in chosen.files) // SAMPLE_BYTES
     return map(tidy, islice(text.lines(chosen), 0, None, stride))
