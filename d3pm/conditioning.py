@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from . import checks
 from .codecs.text import PAD
 from .corruptions import Corruption
-from .corruptions.tiles import Time
-from .diffusion import Diffusion
-from .sampling import Chain, Frame, lockstep
+from .corruptions.tiles import Time, spread
+from .diffusion import Diffusion, with_mask
+from .networks import EvidenceNetwork
+from .sampling import Chain, Frame, lockstep, unless_repeated
 
 if TYPE_CHECKING:
     from .model import Model
@@ -48,7 +48,7 @@ class Conditioned:
         if "valid" in self.context:
             self.fixed = torch.where(self.context["valid"], -1 if self.fixed is None else self.fixed, 0)
         self._known = None if known is None else known.expand_as(self.x) >= 0
-        self._last: tuple[Tensor, Sequence[Tensor]] | None = None
+        self._call = unless_repeated(self._guided) if self.x.is_cpu else self._guided  # a GPU would wait to compare
 
     def states(self, xt: Tensor, p: Corruption) -> Tensor:
         """One column's x_t, checked, on the model's device and with its padding made a state."""
@@ -57,43 +57,43 @@ class Conditioned:
 
     def diffusion(self, p: Corruption) -> Diffusion:
         def denoiser(xt: Tensor, t: Tensor, **context: Tensor) -> Tensor:
-            return with_mask(self.network(self.network.observe(p, xt, t), **context), p)
+            seen = self.network.observe(p, xt, t)
+            return self._finished(self.network(seen, **context), seen, p, xt, t)
 
         return Diffusion(
             denoiser, p, ordered=self.model.codec.ordered, guard_mask=False, ragged="valid" in self.context
         )
 
-    def observe(self, p: Corruption, xt: Tensor, t: Time) -> Tensor:
-        return self.network.observe(p, xt, t, self._known)
+    def logits(self, columns: Sequence[tuple[Corruption, Tensor, Time]]) -> list[Tensor]:
+        """One network call for every column's corruption, x_t and t, or none if it would see what it just saw."""
+        seen = [self.network.observe(*column, self._known) for column in columns]
+        outputs = self._call(torch.cat(seen)).chunk(len(columns))
+        return [self._finished(*pair, *column) for *pair, column in zip(outputs, seen, columns, strict=True)]  # type: ignore[call-arg]
 
-    def logits(self, columns: Sequence[Tensor]) -> Sequence[Tensor]:
-        """One network call for every column's input, or none if they are what they were a step ago."""
-        seen = torch.cat(list(columns))
-        if self._last and seen.is_cpu and torch.equal(seen, self._last[0]):
-            return self._last[1]
-        context = {name: torch.cat([value] * len(columns)) for name, value in self.context.items()}
+    def _guided(self, seen: Tensor) -> Tensor:
+        context = {name: torch.cat([value] * (len(seen) // len(value))) for name, value in self.context.items()}
         logits = self.network(seen, **context)
         if self.guidance != 1:
             del context["labels"]
-            logits = torch.lerp(self.network(seen, **context), logits, self.guidance)
-        self._last = seen, logits.chunk(len(columns))
-        return self._last[1]
+            logits = self.network(seen, **context).lerp_(logits, self.guidance)
+        return logits
+
+    def _finished(self, logits: Tensor, seen: Tensor, p: Corruption, xt: Tensor, t: Time) -> Tensor:
+        """The network knows neither a picture's palette nor a corruption's extra, last state, which is its mask."""
+        if self.model.palettes and isinstance(self.network, EvidenceNetwork):
+            t = t if self._known is None else ~self._known * spread(torch.as_tensor(t, device=xt.device), xt)
+            logits = logits + self.model.palettes.tilt(logits, self.network.peak(seen), p, xt, t)
+        return with_mask(logits, p.num_states - 1) if logits.shape[-1] < p.num_states else logits
 
     def frames(self, chains: Sequence[Chain], times: Sequence[Sequence[int]] | None) -> Iterator[list[Frame]]:
         def predict(moving: Sequence[Chain]) -> list[Tensor]:
-            logits = self.logits([self.observe(chain.diffusion.corruption, chain.x, chain.t) for chain in moving])
-            return [with_mask(each, chain.diffusion.corruption) for chain, each in zip(moving, logits, strict=True)]
+            return self.logits([(chain.diffusion.corruption, chain.x, chain.t) for chain in moving])
 
         return ([self._padded(frame) for frame in frames] for frames in lockstep(chains, predict, times))
 
     def _padded(self, frame: Frame) -> Frame:
         valid = self.context.get("valid")
         return frame if valid is None else frame.map(lambda values: values.where(valid, PAD))
-
-
-def with_mask(logits: Tensor, p: Corruption) -> Tensor:
-    """The network knows clean states only. A corruption's extra, last state is its mask."""
-    return F.pad(logits, (0, 1), value=-math.inf) if logits.shape[-1] < p.num_states else logits
 
 
 def _per_row(name: str, values: object, count: int, low: int, high: int) -> Tensor:

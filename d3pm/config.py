@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from . import checks
-from .codecs import Codec, TextCodec
+from .codecs import Codec, ImageCodec, TextCodec
 from .corruptions.dense import MAX_DENSE_STATES
-from .networks import ARCHITECTURES
+from .networks import ARCHITECTURES, EvidenceNetwork
 
 MAX_LOGITS = 1 << 30  # of one datum
 MAX_LENGTH, MAX_SIZE, MAX_STEPS = 8192, 1 << 16, 10_000
@@ -46,6 +46,7 @@ class Config:
     corruptions: tuple[str, ...] = ()  # the names that it was trained for
     credit: str = ""  # for the data
     figures: tuple[Figure, ...] = ()
+    palettes: bool = False  # many of the training pictures were stretched from fewer levels
     format_version: Literal[1] = 1
 
     def __post_init__(self) -> None:
@@ -63,8 +64,15 @@ class Config:
         object.__setattr__(self, "corruptions", self.corruptions or suitable(codec))
         if self.architecture not in ARCHITECTURES:
             raise ValueError(f"architecture must be one of {', '.join(ARCHITECTURES)}, got {self.architecture!r}")
+        if self.palettes and not self.may_have_palettes:
+            raise ValueError("palettes are for pictures of up to 256 levels, and a network that is fed the evidence")
         if not set(self.corruptions) <= set(suitable(codec)):
             raise ValueError(f"corruptions must be among {suitable(codec)} for this data, got {self.corruptions}")
+
+    @property
+    def may_have_palettes(self) -> bool:
+        fed = issubclass(ARCHITECTURES[self.architecture], EvidenceNetwork)
+        return fed and isinstance(self.codec, ImageCodec) and self.codec.num_states <= 256
 
     @property
     def tables(self) -> list[str]:
@@ -73,6 +81,7 @@ class Config:
             "marginal",
             *["lengths"] * isinstance(self.codec, TextCodec),
             *["graph"] * ("neighbours" in self.corruptions),
+            *["palettes"] * self.palettes,
         ]
 
 

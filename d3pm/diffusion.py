@@ -51,7 +51,7 @@ class Diffusion:
         """Logits over all K states that give the mask no mass."""
         size, mask = self.corruption.num_states, self.corruption.mask if self.guard_mask else None
         if mask is not None and logits.shape == (*xt.shape, size - 1):
-            return torch.cat([logits[..., :mask], torch.full_like(logits[..., :1], -math.inf), logits[..., mask:]], -1)
+            return with_mask(logits, mask)
         checks.shape("the denoiser's logits", logits, (*xt.shape, size))
         return logits if mask is None else logits.index_fill(-1, torch.full((1,), mask, device=xt.device), -math.inf)
 
@@ -157,6 +157,11 @@ class Diffusion:
         noise = self.corruption.draw_prior(torch.empty(*shape, device=device), streams(seed, "prior"))
         frames = self.denoise(noise, self.corruption.num_steps, seed=seed, guesses=False, **options)
         return deque(frames, maxlen=1)[0].x
+
+
+def with_mask(logits: Tensor, mask: int) -> Tensor:
+    """Logits of the clean states, with the mask's put in its place."""
+    return torch.cat([logits[..., :mask], torch.full_like(logits[..., :1], -math.inf), logits[..., mask:]], -1)
 
 
 def streams(seed: Seed, purpose: str) -> Streams:

@@ -23,6 +23,16 @@ def belief_cross_entropy(logits: Tensor, log_evidence: Tensor, x0: Tensor) -> Te
     return cross_entropy(logits + log_evidence[..., : logits.shape[-1]], x0)
 
 
+def spiked_cross_entropy(log_r: Tensor, peak: Tensor, same: Tensor, size: int) -> Tensor:
+    """`belief_cross_entropy` in O(1) a position, where the normalised evidence is `peak` at x_t and flat elsewhere.
+
+    `log_r` (..., 2) is normalised, and taken at x_0 and at x_t. `same` is where those two are equal.
+    """
+    floor = ((1 - peak) / (size - 1)).clamp_min(1e-30)
+    total = torch.addcmul(floor, peak - floor, log_r[..., 1].exp())
+    return total.log() - log_r[..., 0] - peak.where(same, floor).log()
+
+
 def average(nats: Tensor, valid: Tensor | None = None) -> Tensor:
     """The mean over valid positions; 0 if there are none."""
     if valid is None:

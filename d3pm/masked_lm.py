@@ -1,7 +1,6 @@
 """A masked language model from the Hub as an absorbing denoiser (section 4). Needs the `transformers` extra."""
 
 import math
-from collections import deque
 from typing import Any
 
 import torch
@@ -11,6 +10,7 @@ from . import checks
 from .corruptions import Absorbing
 from .diffusion import Diffusion
 from .model import pick_device
+from .sampling import unless_repeated
 
 
 class MaskedLM(nn.Module):
@@ -53,6 +53,7 @@ class MaskedLM(nn.Module):
     def decode(self, x: Tensor) -> str:
         return str(self.tokenizer.decode(x.tolist()))
 
+    @torch.no_grad()
     def fill(self, text: str, **options: Any) -> str:
         """Fill in every mask token, with one network call for each step that reveals some. Options: as `denoise`."""
         xt, p = self.encode(text)[None], self.diffusion.corruption
@@ -60,11 +61,7 @@ class MaskedLM(nn.Module):
         chain = self.diffusion.chain(
             xt, p.num_steps, known=xt.masked_fill(xt == self.mask, -1), guesses=False, **options
         )
-        last: list[Tensor] = []
-
-        def predict() -> Tensor:
-            if not last or ((chain.x == self.mask).any() and not torch.equal(last[0], chain.x)):
-                last[:] = chain.x, self.diffusion.predict(chain.x, chain.t)
-            return last[1]
-
-        return self.decode(deque(chain.frames(predict), maxlen=1)[0].x[0])
+        predict = unless_repeated(lambda x: self.diffusion.predict(x, chain.t))
+        while not chain.done and (self.mask in chain.x or options.get("correctors")):
+            chain.advance(predict(chain.x))
+        return self.decode(chain.x[0])

@@ -14,13 +14,14 @@ from torch import Tensor
 from . import card, checkpoint, checks
 from .bounds import Bound
 from .codecs.text import PAD
-from .conditioning import Conditioned, Labels, Lengths, with_mask
+from .conditioning import Conditioned, Labels, Lengths
 from .config import Config
 from .corruptions import Absorbing, Corruption, Gaussian, Neighbours, Uniform
 from .corruptions.tiles import Time
 from .diffusion import Seed, streams
 from .draws import categorical, uniform
 from .networks import ARCHITECTURES, EvidenceNetwork, Network
+from .palettes import Palettes
 from .sampling import Frame
 
 SAMPLING_STEPS = 50
@@ -29,7 +30,7 @@ Chosen = str | Corruption | None
 
 
 class Model:
-    """`data` holds what the model knows of its training set: `marginal`, `lengths` for text, and any `graph`.
+    """`data` holds what the model knows of its training set: `marginal`, `lengths` for text, `graph`, `palettes`.
 
     Text may be any length up to `shape`. In a batch, -1 fills each row past its end.
     """
@@ -44,6 +45,9 @@ class Model:
             checks.shape("lengths", data["lengths"], (self.shape[0] + 1,))
         if "graph" in data:
             checks.shape("graph", data["graph"], (self.num_states, *data["graph"].shape[-1:]))
+        self.palettes = None
+        if "palettes" in data:
+            self.palettes = Palettes(checks.shape("palettes", data["palettes"], (self.num_states,)), self.marginal)
         kind: Any = ARCHITECTURES[config.architecture]
         self.network: Network = kind(self.shape, self.marginal, len(self.classes), **config.network).eval()
         self.corruptions = config.corruptions
@@ -108,7 +112,7 @@ class Model:
         """Logits of r: (B, *shape) -> (B, *shape, K), K being that corruption's number of states."""
         given = Conditioned(self, xt, None, labels, lengths, guidance)
         p = self.corruption(corruption)
-        return with_mask(given.logits([given.observe(p, given.states(xt, p), t)])[0], p)
+        return given.logits([(p, given.states(xt, p), t)])[0]
 
     def compare(
         self,

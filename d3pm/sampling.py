@@ -156,6 +156,19 @@ class Chain:
         return (frames[0] for frames in lockstep([self], lambda _: [predict()]))
 
 
+def unless_repeated(network: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    """Reuses the last output for an equal input, as after a step that revealed nothing."""
+    last: list[Tensor] = []
+
+    def call(seen: Tensor) -> Tensor:
+        if not (last and torch.equal(seen, last[0])):
+            last.clear()
+            last.extend((seen, network(seen)))
+        return last[1]
+
+    return call
+
+
 @torch.no_grad()
 def lockstep(
     chains: Sequence[Chain],

@@ -41,7 +41,7 @@ def fit(
     batches = Batches(data, positions, seed, (progress.pool, progress.index))
     has_bfloat16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     mixed = has_bfloat16 if recipe.precision == "auto" else recipe.precision == "bfloat16"
-    saved, smooth, start = progress.seconds, math.nan, time.monotonic() - progress.seconds
+    saved, smooth, start = progress.seconds, math.nan, None
     layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
     bar = tqdm(total=1, initial=min(1, spent(state, recipe)), bar_format=layout, mininterval=1, disable=rank > 0)
     with bar, _deferred_signals() as signals:
@@ -57,6 +57,8 @@ def fit(
                     part.backward()
                 loss, examples = loss + part.detach().float(), examples + len(x)
             norm = torch.nn.utils.clip_grad_norm_(network.parameters(), recipe.clip)
+            if start is None:  # the first step pays for tables and the compiler, which are not the budget's
+                start = time.monotonic() - progress.seconds
             # All processes must agree on when to stop, so they pool their clocks and signals along with the loss.
             news = torch.cat([loss[None], loss.new_tensor([examples, time.monotonic() - start, len(signals)])])
             mean, rows, seconds, stopping = (accelerator.reduce(news, "sum") / processes).tolist()

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from torch import Tensor
+
 import d3pm
 from d3pm.codecs import ArrayCodec
 from d3pm.config import Config, suitable
@@ -18,6 +20,15 @@ def _corruptions(recipe: Recipe, data: Data) -> tuple[str, ...]:
     return names
 
 
+def _built(config: Config, data: Data, kept: dict[str, Tensor]) -> d3pm.Model:
+    """With palettes if a tenth of the pictures lack a tenth of the levels."""
+    config = replace(config, palettes=config.may_have_palettes)
+    tables = statistics(data, set(config.tables) - set(kept)) | kept
+    if config.palettes and tables["palettes"][: data.codec.num_states * 9 // 10].sum() < tables["palettes"].sum() / 10:
+        config = replace(config, palettes=False)
+    return d3pm.Model(config, {name: tables[name] for name in config.tables})
+
+
 def new(recipe: Recipe, data: Data) -> d3pm.Model:
     sizes = recipe.network
     if isinstance(data.codec, ArrayCodec) and len(data.codec.shape) == 1 and recipe.architecture in ("", "transformer"):
@@ -26,7 +37,7 @@ def new(recipe: Recipe, data: Data) -> d3pm.Model:
         data.codec, sizes, data.classes, architecture=recipe.architecture, corruptions=_corruptions(recipe, data)
     )
     try:
-        return d3pm.Model(replace(config, credit=data.credit), statistics(data, config.tables))
+        return _built(replace(config, credit=data.credit), data, {})
     except (ArithmeticError, LookupError, TypeError) as error:
         raise ValueError(
             f"The recipe's network does not suit the {config.architecture} architecture: {error}"
@@ -43,8 +54,8 @@ def adapted(model: d3pm.Model, recipe: Recipe, data: Data) -> d3pm.Model:
         credit="; ".join(dict.fromkeys(filter(None, [*model.config.credit.split("; "), *data.credit.split("; ")]))),
         figures=(),
     )
-    kept = {name: table for name, table in model.data.items() if name != "lengths"}
-    fresh = d3pm.Model(config, statistics(data, set(config.tables) - set(kept)) | kept)
+    kept = {name: table for name, table in model.data.items() if name in ("marginal", "graph")}
+    fresh = _built(config, data, kept)
     weights = model.network.state_dict()
     rows = [0, *(model.classes.index(name) + 1 if name in model.classes else 0 for name in config.classes)]
     fresh.network.load_state_dict(weights | {"classes.weight": weights["classes.weight"][rows]})

@@ -18,7 +18,7 @@ FAMILY = "family"
 LEVELS = 256  # noise levels of a named corruption; few enough for a dense one's tables to stay cached
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Noise:
     corruption: d3pm.Corruption
     t: Tensor  # (B,)

@@ -9,8 +9,9 @@ import d3pm
 from d3pm import losses
 from d3pm.corruptions.tiles import spread
 from d3pm.networks import EvidenceNetwork
+from d3pm.networks.unet import MixtureUNet
 
-from .noise import Noises, clean_regions
+from .noise import Noise, Noises, clean_regions
 from .recipe import Recipe
 
 
@@ -26,7 +27,7 @@ class Objective(nn.Module):
         # Text batches differ in length, and the compiler would redo a convolution's gradient for each.
         ragged = "lengths" in model.data
         self._hidden = torch.compile(self.network.hidden) if compiled and not ragged else self.network.hidden
-        self._score = torch.compile(self._cross_entropy, dynamic=ragged) if compiled else self._cross_entropy
+        self._score = torch.compile(self._cross_entropy) if compiled else self._cross_entropy
 
     def forward(self, x: Tensor, labels: Tensor | None) -> Tensor:
         valid, x0 = x >= 0, x.clamp_min(0)
@@ -46,24 +47,48 @@ class Objective(nn.Module):
         return diffusion.loss(x0, self.recipe.ce_weight, valid=valid)
 
     def _belief(self, x0: Tensor, labels: Tensor | None, valid: Tensor) -> Tensor:
-        """Each row is scored at a sample of the positions that its evidence leaves in doubt, weighted to match all."""
         assert isinstance(self.network, EvidenceNetwork)
-        count = math.ceil(self.recipe.scored * x0[0].numel())
-        parts = [each.chunk(self.recipe.groups) for each in (x0, valid, clean_regions(x0, self.recipe.clean_share))]
-        groups = []
-        for name, part, inside, clean in zip(self.noises.names(len(parts[0])), *parts, strict=True):
-            noise = self.noises.draw(name, len(part))
-            p, xt = noise.corruption, noise.corruption.corrupt(part, noise.t)
-            seen = self.network.observe(p, part.where(clean, xt), noise.t, clean)
-            doubt = (inside & ~self.network.certain(seen)).flatten(1)
-            places = (torch.rand(doubt.shape, device=x0.device) + 2 * doubt).topk(count, sorted=False).indices
-            weight = (noise.lost + 0.02).pow(-self.recipe.tilt).to(x0.device) * (doubt.sum(1) / count).clamp_min(1)
-            log_evidence = p.log_evidence(xt.flatten(1).gather(1, places), noise.t)[..., : self.model.num_states]
-            groups.append((seen, places, log_evidence, weight[:, None] * doubt.gather(1, places)))
-        seen, places, log_evidence, weight = map(torch.cat, zip(*groups, strict=True))
-        hidden = self._hidden(seen, labels, valid).flatten(1, -2).take_along_dim(places[..., None], 1)
-        nats = self._score(hidden, log_evidence, x0.flatten(1).gather(1, places))
-        return (nats * weight).masked_fill(weight == 0, 0).sum() / valid.sum()
+        sizes = [len(part) for part in x0.chunk(self.recipe.groups)]
+        noises = list(map(self.noises.draw, self.noises.names(len(sizes)), sizes))
+        # Where two of r's entries settle the loss, and the head can give just those, nothing K wide is made.
+        cheap = [noise for noise in noises if noise.corruption.spiked and isinstance(self.network, MixtureUNet)]
+        wide = [noise for noise in noises if noise not in cheap]
+        noises = cheap + wide
+        sizes, few = [len(noise.t) for noise in noises], sum(len(noise.t) for noise in cheap)
+        xts, seen = [], []
+        cleans = clean_regions(x0, self.recipe.clean_share).split(sizes)
+        for noise, part, clean in zip(noises, x0.split(sizes), cleans, strict=True):
+            xts.append(noise.corruption.corrupt(part, noise.t))
+            seen.append(self.network.observe(noise.corruption, part.where(clean, xts[-1]), noise.t, clean))
+        inputs = torch.cat(seen)
+        hidden = self._hidden(inputs, labels, valid).flatten(1, -2)
+        x0, xt, peak = x0.flatten(1), torch.cat(xts).flatten(1), self.network.peak(inputs).flatten(1).detach()
+        weight = (torch.cat([noise.lost for noise in noises]) + 0.02).pow(-self.recipe.tilt).to(x0.device)
+        weight = weight[:, None] * (valid.flatten(1) & (peak < 1))
+        total = hidden.new_zeros(())
+        if cheap:
+            total = total + self._spiked_loss(*(each[:few] for each in (hidden, x0, xt, peak, weight)))
+        if wide:
+            total = total + self._sampled(wide, *(each[few:] for each in (hidden, x0, xt, weight)))
+        return total / valid.sum()
+
+    def _spiked_loss(self, hidden: Tensor, x0: Tensor, xt: Tensor, peak: Tensor, weight: Tensor) -> Tensor:
+        assert isinstance(self.network, MixtureUNet)
+        log_r = self.network.logits(hidden, torch.stack([x0, xt.clamp_max(self.network.size - 1)], -1))
+        return _weighted(losses.spiked_cross_entropy(log_r, peak, x0 == xt, self.network.size), weight)
+
+    def _sampled(self, noises: list[Noise], hidden: Tensor, x0: Tensor, xt: Tensor, weight: Tensor) -> Tensor:
+        """Each row is scored at a sample of the positions that its evidence leaves in doubt, weighted to match all."""
+        doubt, count = weight > 0, math.ceil(self.recipe.scored * x0.shape[1])
+        places = (torch.rand(doubt.shape, device=x0.device) + 2 * doubt).topk(count, sorted=False).indices
+        weight = weight.gather(1, places) * (doubt.sum(1, keepdim=True) / count).clamp_min(1)
+        parts = zip(noises, xt.gather(1, places).split([len(noise.t) for noise in noises]), strict=True)
+        log_e = torch.cat([n.corruption.log_evidence(x, n.t)[..., : self.model.num_states] for n, x in parts])
+        return _weighted(self._score(hidden.take_along_dim(places[..., None], 1), log_e, x0.gather(1, places)), weight)
 
     def _cross_entropy(self, hidden: Tensor, log_evidence: Tensor, x0: Tensor) -> Tensor:
         return losses.belief_cross_entropy(self.network.logits(hidden), log_evidence, x0)
+
+
+def _weighted(nats: Tensor, weight: Tensor) -> Tensor:
+    return (nats * weight).masked_fill(weight == 0, 0).sum()

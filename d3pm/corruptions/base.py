@@ -26,6 +26,7 @@ class Corruption(ABC):
     grid = "linear"  # the time grid that samplers use unless told another
     mask: int | None = None  # a state that data never holds
     shared = True  # every position follows the same chain
+    spiked = False  # the evidence is flat, but for a spike at x_t
     _tabulated = True  # a jump costs a table, so positions with equal times should share one
 
     def __init__(self, num_states: int, num_steps: int) -> None:

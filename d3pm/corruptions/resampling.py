@@ -21,6 +21,7 @@ class Resampling(Corruption):
     """
 
     grid = "ends"
+    spiked = True
     _tabulated = False
 
     def __init__(self, prior: Any, betas: Any = None, *, steps: int | None = None) -> None:

@@ -39,9 +39,9 @@ class EvidenceNetwork(Network):
         seen = p.summarise(xt, t, basis, floor=self.floor)
         return seen if known is None else p.summarise(xt, 0, basis, floor=self.floor).where(known[..., None], seen)
 
-    def certain(self, seen: Tensor) -> Tensor:
-        """Where the evidence leaves one clean state, so that r does not matter."""
-        return seen[..., -1 - self.floor] >= 1
+    def peak(self, seen: Tensor) -> Tensor:
+        """The largest entry of the evidence. Where it is 1, one clean state is left, and r does not matter."""
+        return seen[..., -1 - self.floor]
 
     @abstractmethod
     def basis(self) -> Tensor:

@@ -7,29 +7,35 @@ from torch import Tensor
 from ..corruptions.tiles import CPU_TILE
 
 
-def logistic_mixture(output: Tensor, num_states: int) -> Tensor:
+def logistic_mixture(output: Tensor, num_states: int, states: Tensor | None = None) -> Tensor:
     """A mixture of discretised logistics on [-1, 1] whose end bins take the tails. (..., 3M) -> (..., K).
 
     `output` holds M weights, M means and M log-scales. An inner bin of half-width h whose centre lies z scales
     from the mean has mass sinh(h) / (cosh(h) + cosh(z)): one exponential, and no difference of near-equal numbers.
+    The logits are normalised, so those of a few `states` (..., n) can be had without the rest.
     """
     rows = max(1, CPU_TILE // 4 // num_states)
-    if output.is_cpu and not output.requires_grad and output[..., 0].numel() > rows:  # in pieces that stay in the cache
+    if states is None and output.is_cpu and not output.requires_grad and output[..., 0].numel() > rows:
         flat, logits = output.flatten(0, -2), output.new_empty(*output.shape[:-1], num_states)
         for piece, target in zip(flat.split(rows), logits.view(-1, num_states).split(rows), strict=True):
-            target.copy_(logistic_mixture(piece, num_states))
+            target.copy_(logistic_mixture(piece, num_states))  # in pieces that stay in the cache
         return logits
     weight, mean, log_scale = output[..., None].chunk(3, -2)
     weight, sharpness = weight.softmax(-2), torch.exp(2 - log_scale.clamp(-5, 5))
     half = (sharpness / (num_states - 1)).clamp_max(20)
     centres = torch.linspace(-1, 1, num_states, dtype=output.dtype, device=output.device)
+    centres = centres if states is None else centres[states]
     top, base = 2 * weight * half.sinh(), 2 * half.cosh()
     mass, one = output.new_zeros(()), output.new_ones(())
     for m in range(weight.shape[-2]):  # one at a time and in place, since K-wide temporaries are most of the cost
         grown = (centres - mean[..., m, :]).mul_(sharpness[..., m, :]).clamp_(-40, 40).exp_()
         mass = torch.addcdiv(mass, top[..., m, :], torch.addcdiv(grown, one, grown).add_(base[..., m, :]))
-    for end, beyond in ((0, -1 - mean), (-1, mean - 1)):
-        mass[..., end] = (weight * torch.sigmoid((beyond * sharpness + half).clamp_min(-40))).sum((-2, -1))
+    for end, beyond in ((0, -1 - mean), (num_states - 1, mean - 1)):
+        tail = (weight * torch.sigmoid((beyond * sharpness + half).clamp_min(-40))).sum(-2)
+        if states is None:
+            mass[..., end, None] = tail
+        else:
+            mass = mass.where(states != end, tail)
     return mass.log_()
 
 

@@ -6,15 +6,51 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from .blocks import Conv, FeedForward, norm
-from .heads import logistic_mixture
-from .unet import UNet
+from .blocks import Conv, FeedForward, Residual, layers, norm, zeroed
+from .feedback import FILTERS, Bump, bump_of, edge_filters, edges, flat_square, soft
+from .unet import MixtureUNet
 
 FEATURES = 16
 
 
-class ImageNetwork(UNet):
-    """`marginal` is the data's grey-level law."""
+class Review(nn.Module):
+    """Works out what the mixture and the evidence together say of each pixel, and corrects its neighbours by that."""
+
+    def __init__(self, channels: int, width: int, components: int) -> None:
+        super().__init__()
+        self.filters = edge_filters(channels)
+        self.hear = nn.Linear((6 + components) * channels + FILTERS, width)
+        self.think = Residual(width)
+        self.head = zeroed(nn.Linear(width, 3 * components * channels))
+
+    def forward(self, x: Tensor, mixture: Tensor, bump: Bump, size: int) -> tuple[Tensor, Tensor]:
+        """`mixture` is (3, M, C, B, H, W), in the terms of `logistic_mixture`."""
+        with torch.autocast(x.device.type, enabled=False):
+            weight, mean, log_scale = mixture[0], mixture[1], mixture[2].clamp(-5, 5) - 2
+            scale, half = log_scale.exp(), (3 * bump.variance + (size - 1) ** -2).sqrt()
+            # The bump as a box. Past either end of the levels it is open, since the end bins take the tails.
+            high, low = bump.mean + half, bump.mean - half
+            high, low = high + 99 * (high > 1), low - 99 * (low < -1)
+            inside = torch.sigmoid((high - mean) / scale) - torch.sigmoid((low - mean) / scale)
+            share = bump.log_odds.sigmoid()
+            true = share * (inside + 1e-5) / half
+            chance = true + 1 - share
+            blame, trust, level = (weight + chance.log()).softmax(0), true / chance, mean.clamp(-1, 1)
+            gain = trust * scale.square() / (scale.square() + bump.variance)
+            pull, unit = (blame * gain * (bump.mean - level)).sum(0), (blame * log_scale).sum(0)
+            best, width = (blame * level).sum(0) + pull, unit.exp() + 0.004
+            news = [(blame * trust).sum(0), (blame * gain).sum(0), soft(pull / width), 2 * best, unit / 2 + 2]
+            news += [soft(best.neg().add(bump.mean) / (width + half)) * share / 2, *(2 * blame)]
+            heard = self.hear(torch.cat([*news, edges(self.filters, best, width)]).flatten(1).T).view(x.shape)
+        x = self.think(x + heard)
+        with torch.autocast(x.device.type, enabled=False):
+            output = torch.addmm(self.head.bias[:, None], self.head.weight, norm(x.float()).flatten(0, 2).T)
+            more, shift, change = output.view(mixture.shape)
+            return x, mixture + torch.stack([more, scale * shift, change / 2])
+
+
+class ImageNetwork(MixtureUNet):
+    """`marginal` is the data's grey-level law. `reviews` counts the layers that check the head's output."""
 
     marginal: Tensor
 
@@ -28,19 +64,22 @@ class ImageNetwork(UNet):
         depth: int = 2,
         attention: int = 3,
         components: int = 3,
+        reviews: int = 0,
     ) -> None:
         super().__init__(shape, num_classes, widths, [(depth - 1, depth)] * len(widths), attention)
         self.register_buffer("marginal", marginal.float(), persistent=False)
         self.stem = Conv(self.channels * FEATURES, widths[0], 3, padding=1)
         self.finish = FeedForward(widths[0], 2 * widths[0])
         self.head = nn.Linear(widths[0], self.channels * 3 * components)
+        self.reviews = nn.ModuleList(Review(self.channels, widths[0], components) for _ in layers(reviews))
+        self.size, self.floor = len(marginal), reviews > 0
         with torch.no_grad():
             self.head.weight.zero_()
             self.head.bias.zero_().view(self.channels, 3, -1)[:, 1] = torch.linspace(-1, 0.6, components)
 
     def basis(self) -> Tensor:
         """Moments and waves of the grey level, times the marginal; then the marginal; then the plain moments."""
-        level = torch.linspace(-1, 1, len(self.marginal), device=self.marginal.device)
+        level = torch.linspace(-1, 1, self.size, device=self.marginal.device)
         waves = [wave(level * math.pi * n) for n in (1, 2, 4) for wave in (torch.sin, torch.cos)]
         ends = [(level == -1).float(), torch.exp(-32 * (level + 1)), (level == 1).float()]
         weighted = torch.stack([level, level**2, *waves, *ends, torch.ones_like(level)], 1) * self.marginal[:, None]
@@ -48,8 +87,8 @@ class ImageNetwork(UNet):
 
     def _features(self, seen: Tensor) -> Tensor:
         """The belief of someone who knew only the marginal, and how sharp the evidence is."""
-        size = len(self.marginal)
-        weighted, mass, mean, square, peak = seen.split([11, 1, 1, 1, 1], -1)
+        size = self.size
+        weighted, mass, mean, square, peak = seen[..., :15].split([11, 1, 1, 1, 1], -1)
         belief = weighted / mass.clamp_min(1e-12)
 
         def spread(mean: Tensor, square: Tensor) -> Tensor:
@@ -63,7 +102,13 @@ class ImageNetwork(UNet):
             x = self.stem(self.padded(self._features(seen)).flatten(3))
         x = self.down_and_up(x, labels).float()
         with torch.autocast(seen.device.type, enabled=False):
-            return self.cropped(self.head(norm(x + self.finish(norm(x)))), seen)
-
-    def logits(self, hidden: Tensor) -> Tensor:
-        return logistic_mixture(hidden, len(self.marginal))
+            x = norm(x + self.finish(norm(x)))
+            mixture = self.head(x)
+        if self.reviews:
+            mean, square, _, floor = self.padded(seen[..., -4:]).permute(4, 3, 0, 1, 2).contiguous()
+            bump = bump_of(mean, square - flat_square(self.size), floor, self.size)
+            mixture = mixture.unflatten(-1, (self.channels, 3, -1)).permute(4, 5, 3, 0, 1, 2).contiguous()
+            for review in self.reviews:
+                x, mixture = review(x, mixture, bump, self.size)
+            mixture = mixture.permute(3, 4, 5, 2, 0, 1).flatten(3)
+        return self.cropped(mixture, seen)

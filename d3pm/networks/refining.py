@@ -2,45 +2,19 @@
 
 A photograph's bound is mostly fine detail, which a plain network must tell from small differences of large inputs.
 Here each layer is handed those differences, in units of the estimate's own uncertainty.
-The estimate and the evidence have their channels first, (C, B, H, W): three last would not vectorise.
 """
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from .blocks import FeedForward, Residual, layers, norm, zeroed
-from .heads import logistic_mixture
-from .unet import UNet
+from .feedback import FILTERS, Bump, bump_of, edge_filters, edges, flat_square, soft
+from .unet import MixtureUNet
 
-FILTERS = 14
 LOG_SCALES = (-6.0, 0.5)  # of an estimate; levels run from -1 to 1
-
-
-class Bump(NamedTuple):
-    """Evidence as a flat floor plus one bump. Each entry is (C, B, H, W)."""
-
-    log_odds: Tensor  # of the bump's mass against the floor's
-    mean: Tensor
-    variance: Tensor
-
-
-def _soft(x: Tensor) -> Tensor:
-    """Linear near 0, and a square root far from it."""
-    return x * (1 + x * x / 4).rsqrt().sqrt()
-
-
-def _differences(x: Tensor) -> Tensor:
-    """From each pixel to its eight neighbours, the border being repeated. (C, B, H, W) -> (8C, B, H, W)."""
-    height, width = x.shape[2:]
-    wide = torch.cat([x[:, :, :1], x, x[:, :, -1:]], 2)
-    wide = torch.cat([wide[..., :1], wide, wide[..., -1:]], 3)
-    return torch.cat(
-        [wide[..., i : i + height, j : j + width] - x for i in range(3) for j in range(3) if (i, j) != (1, 1)]
-    )
 
 
 class Stage(nn.Module):
@@ -48,7 +22,7 @@ class Stage(nn.Module):
 
     def __init__(self, channels: int, width: int) -> None:
         super().__init__()
-        self.filters = nn.Parameter(torch.randn(FILTERS, 8 * channels) / math.sqrt(8 * channels))
+        self.filters = edge_filters(channels)
         self.hear = nn.Linear(6 * channels + FILTERS, width)
         self.think = Residual(width)
         self.head = zeroed(nn.Linear(width, 3 * channels))
@@ -63,9 +37,8 @@ class Stage(nn.Module):
             gain = trust * scale * scale / total
             pull = gain * (bump.mean - mean)
             best = mean + pull
-            edges = _soft(torch.tensordot(self.filters, _differences(best), 1) / scale.mean(0))
-            news = [2 * trust - 1, 2 * gain - 1, _soft(pull / scale), trust * surprise, 2 * best, log_scale / 2 + 1]
-            heard = self.hear(torch.cat([*news, edges]).flatten(1).T).view(x.shape)
+            news = [2 * trust - 1, 2 * gain - 1, soft(pull / scale), trust * surprise, 2 * best, log_scale / 2 + 1]
+            heard = self.hear(torch.cat([*news, edges(self.filters, best, scale)]).flatten(1).T).view(x.shape)
         x = self.think(x + heard)
         with torch.autocast(x.device.type, enabled=False):
             output = torch.addmm(self.head.bias[:, None], self.head.weight, norm(x.float()).flatten(0, 2).T)
@@ -73,7 +46,7 @@ class Stage(nn.Module):
             return x, mean + taken.sigmoid() * pull + scale * shift, (log_scale + change - 0.3).clamp(*LOG_SCALES)
 
 
-class RefiningNetwork(UNet):
+class RefiningNetwork(MixtureUNet):
     """`stages` gives the numbers of corrections before and after the U-Net."""
 
     floor = True
@@ -101,17 +74,16 @@ class RefiningNetwork(UNet):
     def basis(self) -> Tensor:
         """Two moments, to which a flat floor adds nothing."""
         level = torch.linspace(-1, 1, self.size, device=self.head.weight.device)
-        return torch.stack([level, level**2 - level.square().mean()], 1)
+        return torch.stack([level, level**2 - flat_square(self.size)], 1)
 
     def hidden(self, seen: Tensor, labels: Tensor | None = None, valid: Tensor | None = None) -> Tensor:
         first, second, _, floor = self.padded(seen).permute(4, 3, 0, 1, 2).contiguous()
-        share = (1 - self.size * floor).clamp(1e-5, 1 - 1e-7)
-        centre, flat = (first / share).clamp(-1, 1), (self.size + 1) / (3 * self.size - 3)
-        bump = Bump(share.logit(), centre, (second / share + flat - centre**2).clamp(0, 1))
+        bump = bump_of(first, second, floor, self.size)
         with torch.autocast(seen.device.type, enabled=False):
             sharp = 1 + (bump.variance + self.size**-2).log() / math.log(self.size)
-            x = self.stem(torch.cat([2 * share - 1, bump.log_odds / 8, sharp]).permute(1, 2, 3, 0).contiguous())
-        mean, log_scale = torch.zeros_like(centre), torch.full_like(centre, -0.7)
+            news = [(bump.log_odds / 2).tanh(), bump.log_odds / 8, sharp]
+            x = self.stem(torch.cat(news).permute(1, 2, 3, 0).contiguous())
+        mean, log_scale = torch.zeros_like(first), torch.full_like(first, -0.7)
         for stage in self.before:
             x, mean, log_scale = stage(x, mean, log_scale, bump)
         x = self.down_and_up(x, labels)
@@ -122,7 +94,6 @@ class RefiningNetwork(UNet):
             mixture = self.head(norm(x + self.finish(norm(x)))).unflatten(-1, (self.channels, -1))
             return self.cropped(torch.cat([mixture, torch.stack([mean, log_scale]).permute(2, 3, 4, 1, 0)], -1), seen)
 
-    def logits(self, hidden: Tensor) -> Tensor:
+    def mixture(self, hidden: Tensor) -> Tensor:
         (weight, shift, change), (mean, log_scale) = hidden[..., :-2].chunk(3, -1), hidden[..., -2:].chunk(2, -1)
-        output = torch.cat([weight, mean + log_scale.exp() * shift, log_scale + change + 1.5], -1)
-        return logistic_mixture(output, self.size)
+        return torch.cat([weight, mean + log_scale.exp() * shift, log_scale + change + 1.5], -1)

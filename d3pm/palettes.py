@@ -1,0 +1,65 @@
+"""Pictures whose contrast was stretched hold only some of the levels. A network that looks at neighbourhoods cannot
+tell which, but the whole picture can: half of Fashion-MNIST is like this.
+
+Palette M holds the levels floor(j (K - 1) / M) for j = 0..M. Palette K - 1 holds them all.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+
+from .corruptions import Corruption
+from .corruptions.jump import flush, pick
+from .corruptions.tiles import Time, spread
+from .draws import send
+
+WITNESSES = 256  # positions that are asked which palette a picture has
+STRAY = 1e-4  # the weight of a level outside its palette, so that no picture is impossible
+
+
+def levels(size: int) -> Tensor:
+    """(K, K): whether palette M holds each level. The rounding is that of float64, as in the code that stretches."""
+    steps = torch.arange(size, dtype=torch.float64)
+    stretched = torch.minimum(steps, steps[:, None]) * ((size - 1) / steps.clamp_min(1))[:, None]
+    return torch.zeros(size, size, dtype=torch.bool).scatter_(1, stretched.long(), True)
+
+
+def count(x: Tensor, size: int) -> Tensor:
+    """(K,): for how many of these pictures each palette is the smallest that fits."""
+    used = torch.zeros(len(x), size).scatter_(1, x.flatten(1), 1.0)
+    return (used @ levels(size).logical_not().float().T == 0).byte().argmax(1).bincount(minlength=size)
+
+
+class Palettes:
+    """A prior over palettes, from the training set's `count`. It has nothing to learn."""
+
+    def __init__(self, counts: Tensor, marginal: Tensor) -> None:
+        size = len(counts)
+        counts = counts + (torch.arange(size) == size - 1)
+        kept = counts.nonzero()[:, 0]
+        held = levels(size)[kept]
+        # A level inside a palette stands for the gap around it. Black stands for itself, and the last level for white.
+        weights, top = held * ((size - 1) / kept.clamp_min(1))[:, None], held.cumsum(1).argmax(1)
+        weights[:, 0], weights[range(len(kept)), top] = 1, (marginal[-1] / marginal[top]).float()
+        self._weights, self._log_prior = weights + STRAY, counts[kept].float().log()
+
+    def tilt(self, logits: Tensor, peak: Tensor, p: Corruption, xt: Tensor, t: Time) -> Tensor:
+        """What to add to each picture's logits: the log of its palette's weights, averaged over Bayes' posterior.
+
+        `peak` is the largest entry of each position's normalised evidence. (B, ..., K) -> (B, 1, ..., K).
+        """
+        size, weights = logits.shape[-1], send(self._weights, logits.device)
+        x, flat = xt.flatten(1), logits.flatten(1, -2)
+        # The best witnesses are likely to show their level unchanged. Near black, r is too steep to judge a gap by.
+        telling = (pick(flat, x.clamp_max(size - 1)) + 4 * peak.flatten(1).log()).masked_fill(x < size // 32, -math.inf)
+        telling, asked = telling.topk(min(WITNESSES, x.shape[1]), sorted=False)
+        if isinstance(t, Tensor) and t.ndim > 1:
+            t = send(t, x.device).flatten(1).gather(1, asked)
+        r = flat[torch.arange(len(x), device=x.device)[:, None], asked]
+        both = torch.stack([r + p.log_evidence(x.gather(1, asked), t)[..., :size], r]).softmax(-1)
+        with torch.autocast(x.device.type, enabled=False):
+            after, before = flush(both) @ weights.T
+            odds = after.div_(before).log_().nan_to_num_(0).mul_(telling.isfinite()[..., None]).sum(1)
+            posterior = flush(odds.add_(send(self._log_prior, x.device)).softmax(-1))
+            return spread((posterior @ weights).log_(), logits).movedim(1, -1)
