@@ -24,7 +24,6 @@ def serve(
     from d3pm.corruptions.products import TABLES
 
     from .jobs import Worker
-    from .page import launch
     from .playground import Playground
 
     TABLES.resize(TABLE_BYTES)
@@ -34,8 +33,11 @@ def serve(
             from .zero import borrowed
 
             elsewhere = borrowed(playground, Playground("cpu", model or ()))
+        worker = Worker(playground, elsewhere)
+        from .page import launch  # Gradio is slow to import, and the opening comparison is made meanwhile
+
         opens = sys.stdout.isatty() if browser is None else browser
-        launch(Worker(playground, elsewhere), server_name=host, server_port=port, inbrowser=opens)
+        launch(worker, server_name=host, server_port=port, inbrowser=opens)
     except (ValueError, OSError) as error:
         sys.exit(f"Error: {error}")
 

@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any
 
+import torch
+
 from . import designs, exports, generation, numbers, requests, stream
 from .media import bert
 from .playground import Playground
@@ -27,6 +29,7 @@ class Job:
 
 JOBS = {
     "compare": Job(requests.Compare, stream.compare, sampling=True),
+    "heatmaps": Job(requests.Heatmaps, stream.matrices, quick=True),
     "costs": Job(requests.Compare, numbers.costs),
     "entry": Job(requests.Cell, numbers.entry, quick=True),
     "position": Job(requests.Position, numbers.position, quick=True),
@@ -50,7 +53,9 @@ class Worker:
         self.opening = requests.Compare(picture=example, picture_model=picture.name, text_model=playground.text().name)
         # Every visitor asks for the same thing first, so it is worked out once, while the server starts.
         self._made: list[dict[str, Any]] = []
-        self._making = ThreadPoolExecutor(1).submit(self._made.extend, stream.compare(playground, self.opening))
+        self._making = ThreadPoolExecutor(1).submit(
+            self._made.extend, torch.inference_mode()(stream.compare)(playground, self.opening)
+        )
 
     def _opened(self) -> Messages:
         """The opening comparison, as fast as it is made."""
@@ -81,6 +86,7 @@ class Worker:
         yield {"picture": medium.pack(medium.decoded(content))}
 
 
+@torch.inference_mode()
 def chunks(messages: Messages) -> Iterator[str]:
     """JSON lines, several times a second, ending in `done` or in an `error` that the visitor can read."""
     lines, sent = [], time.monotonic()

@@ -96,6 +96,11 @@ class Compare(Inputs):
     align: Literal["time", "information"] = "time"
 
 
+class Heatmaps(Compare):
+    medium: Literal["picture", "text"] = "picture"
+    kind: Literal["step", "cumulative"] = "cumulative"
+
+
 class Panel(Inputs):
     column: Column
     medium: Literal["picture", "text"]

@@ -1,4 +1,4 @@
-"""A comparison as the viewer reads it: a header, and then a message for each moment."""
+"""A comparison as the viewer reads it: a header, and then a message for each moment. Heatmaps come apart."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,27 +8,37 @@ import numpy as np
 from . import columns, heatmaps
 from .comparison import Comparison, Moment, Place
 from .playground import Playground
-from .requests import Compare
+from .requests import Compare, Heatmaps
 
 
 def compare(playground: Playground, request: Compare) -> Iterator[dict[str, Any]]:
     comparison = Comparison(playground, request)
-    shown = {at: heatmaps.shown(panel.medium, panel.p, panel.clean) for at, panel in comparison.panels.items()}
     numbers, roles = range(len(request.columns)), comparison.media
     yield {
         "clock": comparison.clock,
         "note": comparison.note,
-        "columns": [{role: _header(comparison, (i, role), shown.get((i, role))) for role in roles} for i in numbers],
+        "columns": [{role: _header(comparison, (i, role)) for role in roles} for i in numbers],
     }
     for moment in comparison.moments():
-        panels = {at: _panel(comparison, moment, at, shown[at]) for at in moment.x}
+        panels = {at: _panel(comparison, moment, at) for at in moment.x}
         yield {"columns": [{role: panels.get((i, role)) for role in roles} for i in numbers]}
 
 
-def _header(comparison: Comparison, at: Place, shown: tuple[int, ...] | None) -> dict[str, Any]:
+def matrices(playground: Playground, request: Heatmaps) -> Iterator[dict[str, Any]]:
+    """One kind for one medium, since the page shows one at a time. The way back has the same as the way there."""
+    comparison = Comparison(playground, request)
+    panels = [comparison.panels.get((i, request.medium)) for i in range(len(request.columns))]
+    shown = [panel and heatmaps.shown(panel.medium, panel.p, panel.clean) for panel in panels]
+    for tick in range(len(comparison.clock)):
+        pairs = zip(panels, shown, strict=True)
+        yield {"columns": [p and heatmaps.packed(p.p, request.kind, p.times[tick], states) for p, states in pairs]}
+
+
+def _header(comparison: Comparison, at: Place) -> dict[str, Any]:
     if at in comparison.reasons:
         return {"reason": comparison.reasons[at]}
     panel = comparison.panels[at]
+    shown = heatmaps.shown(panel.medium, panel.p, panel.clean)
     states, (times, left) = shown or range(panel.p.num_states), columns.information(panel.medium, panel.p)
     labelled = shown or at[1] == "text" or len(states) <= 16
     return {
@@ -44,12 +54,11 @@ def _header(comparison: Comparison, at: Place, shown: tuple[int, ...] | None) ->
     }
 
 
-def _panel(comparison: Comparison, moment: Moment, at: Place, shown: tuple[int, ...] | None) -> dict[str, Any]:
+def _panel(comparison: Comparison, moment: Moment, at: Place) -> dict[str, Any]:
     panel = comparison.panels[at]
     state = {"x": panel.medium.pack(moment.x[at])}
-    if at not in moment.frames:  # the way back has the same times, and so the same matrices
-        t = panel.times[moment.tick]
-        return state | {kind: heatmaps.packed(panel.p, kind, t, shown) for kind in ("cumulative", "step")}
+    if at not in moment.frames:
+        return state
     frame = moment.frames[at]
     state["guess"] = panel.medium.pack(frame.guess[0])
     if at[1] == "text" and frame.confidence is not None:

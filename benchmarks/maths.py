@@ -1,7 +1,5 @@
 """Time the loss and the reverse step against the textbook maths and the floor: python -m benchmarks.maths"""
 
-import statistics
-import time
 from collections.abc import Callable, Iterator
 from itertools import cycle
 from typing import Annotated
@@ -15,23 +13,15 @@ from d3pm.losses import stratified_times
 from d3pm.model import pick_device
 
 from .textbook import Textbook
+from .timing import race
 
 STEPS = 1000
 SHAPES = ("8x3072x256", "64x784x256", "512x256x27", "8x128x8192", "2x784x256")
 TABLES_UP_TO = 256  # beyond this, T tables of K x K do not fit in memory
 
 
-def race(runners: list[Callable[[], object]], device: torch.device, repeats: int) -> list[float]:
-    """Median milliseconds of each. They take turns, so that a slow moment of the machine hits all alike."""
-    laps: list[list[float]] = [[] for _ in runners]
-    for _ in range(repeats + 2):
-        for run, lap in zip(runners, laps, strict=True):
-            start = time.perf_counter()
-            run()
-            if device.type != "cpu":
-                torch.accelerator.synchronize()
-            lap.append(1000 * (time.perf_counter() - start))
-    return [statistics.median(lap[2:]) for lap in laps]
+def written_out(p: d3pm.Corruption, device: torch.device) -> Textbook:
+    return Textbook(torch.stack([p.matrix(i, i + 1).float() for i in range(p.num_steps)]).to(device))
 
 
 def measure(
@@ -43,7 +33,7 @@ def measure(
     x0 = torch.randint(size - 1, (batch, length), device=device)
     book = None
     if textbook and size <= TABLES_UP_TO:
-        book = Textbook(torch.stack([p.matrix(i, i + 1).float() for i in range(STEPS)]).to(device))
+        book = written_out(p, device)
     halfway, end = p.corrupt(x0, STEPS // 2), p.corrupt(x0, STEPS)
     for t in range(1, STEPS + 1):  # as after a little training, when every table has been built
         p.kl(fixed[:1, :1], x0[:1, :1], x0[:1, :1], t - 1, t)
@@ -55,8 +45,8 @@ def measure(
         return torch.autograd.grad(loss.mean(), logits)
 
     def row(task: str, floor: Callable, ours: Callable, dense: Callable[[Textbook], object] | None) -> str:
-        base, fast = race([floor, ours], device, repeats)
-        slow = f"{race([lambda: dense(book)], device, 3)[0]:.1f}" if book and dense else "-"
+        base, fast = race([floor, ours], repeats)
+        slow = f"{race([lambda: dense(book)], 3)[0]:.1f}" if book and dense else "-"
         return f"{task} | {base:.2f} | {fast:.2f} | {slow} | {fast / base:.1f}x"
 
     yield row(

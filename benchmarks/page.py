@@ -1,33 +1,30 @@
 """Time the page's jobs as it streams them, beside their network calls alone: python -m benchmarks.page"""
 
 import json
-import time
 from typing import Any
 
+import typer
+
+from app.cli import TABLE_BYTES
 from app.jobs import Worker, chunks
 from app.playground import Playground
 from app.requests import SENTENCE
+from d3pm.corruptions.products import TABLES
+
+from .timing import NetworkClock, heading, now, row
 
 
-def main() -> None:
-    playground, in_networks = Playground(), [0.0]
-
-    def clock(sign: int) -> None:
-        in_networks[0] += sign * time.perf_counter()
-
-    for medium in (*playground.pictures.values(), *playground.texts.values()):
-        medium.model.network.register_forward_pre_hook(lambda *_: clock(-1))
-        medium.model.network.register_forward_hook(lambda *_: clock(1))
-    worker = Worker(playground)
-    opening = worker.opening.model_dump()
-    bag, cat = (playground.picture(m).examples[n].flatten().tolist() for m, n in (("", "bag"), ("cifar10", "cat")))
+def jobs(worker: Worker) -> dict[str, tuple[str, dict[str, Any]]]:
+    opening, pictures = worker.opening.model_dump(), worker.playground.pictures
+    bag, cat = (pictures[m].examples[n].flatten().tolist() for m, n in (("fashion-mnist", "bag"), ("cifar10", "cat")))
     colour = {"picture": cat, "picture_model": "cifar10", "text_model": "lm1b"}
     pixel = {"column": {"kind": "gaussian"}, "medium": "picture", "s": 270, "t": 282, "x": bag, "clean": 0, "index": 0}
-    jobs: dict[str, tuple[str, dict[str, Any]]] = {
+    guided = {"column": {"kind": "gaussian"}, "label": "bag", "guidance": 2}
+    return {
         "The opening comparison, at start-up": ("compare", opening),
         "The same for each later visitor": ("compare", opening),
         "Another picture": ("compare", {"picture": bag}),
-        "A depth not used before": ("compare", {"picture": bag, "depth": 1000}),
+        "A depth not used before": ("compare", {"picture": bag, "depth": 700}),
         "`cifar10` and `lm1b`": ("compare", colour),
         "With the default design as a fourth column": (
             "compare",
@@ -37,23 +34,37 @@ def main() -> None:
             "compare",
             {"picture": bag, "steps": 200, "depth": 1000, "sentence": SENTENCE * 3},
         ),
+        "The frames as `.npz`": ("npz", {"picture": bag}),
         "One pixel's numbers": ("position", pixel),
         "The cost in bits": ("costs", {"picture": bag}),
         "A design's preview, K = 8": ("preview", {"design": {"band": 0.2}}),
         "The same at K = 256": ("preview", {"design": {"band": 0.2}, "states": 256}),
-        "Eight pictures and four sentences": ("samples", {}),
+        "Eight pictures of a class, and four sentences": ("samples", guided),
+        "Four completions of half a picture": ("complete", {"known": bag[:392] + [-1] * 392}),
+        "Blanks filled in": ("blanks", {"sentence": "the pre__dent said on m__day that ___ would _____"}),
+        "5, 20 and 100 steps": ("race", {}),
+        "Three orders": ("orders", {}),
     }
-    print("| Job | First frames | All | Of which networks |\n|---|---|---|---|")
-    for title, (name, request) in jobs.items():
-        in_networks[0], start = 0, time.perf_counter()
-        sent = [
-            (time.perf_counter() - start, text) for text in chunks(worker.messages(name, json.dumps(request).encode()))
-        ]
+
+
+def main(device: str = "auto") -> None:
+    """For a comparison, the first result is its first reverse frame, and all includes the heatmaps that it shows."""
+    TABLES.resize(TABLE_BYTES)
+    playground = Playground(device)
+    clock = NetworkClock(medium.model for medium in (*playground.pictures.values(), *playground.texts.values()))
+    worker = Worker(playground)
+    heading("Job", "First result, s", "All, s", "Networks, s", "All / networks")
+    for title, (name, request) in jobs(worker).items():
+        clock.seconds, start = 0, now()
+        body = json.dumps(request).encode()
+        sent = [(now() - start, text) for text in chunks(worker.messages(name, body))]
+        if name == "compare":
+            sent += [(now() - start, text) for text in chunks(worker.messages("heatmaps", body))]
         if '"done"' not in sent[-1][1][-20:]:
             raise RuntimeError(sent[-1][1][-200:])
-        first = next(seconds for seconds, text in sent if text)
-        print(f"| {title} | {first:.2f} s | {sent[-1][0]:.2f} s | {in_networks[0]:.2f} s |")
+        first = next(seconds for seconds, text in sent if ('"guess"' in text if name == "compare" else text))
+        row(title, first, sent[-1][0], clock.seconds, sent[-1][0] / clock.seconds if clock.seconds else "")
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

@@ -86,6 +86,7 @@ class Conditioned:
         return with_mask(logits, p.num_states - 1) if logits.shape[-1] < p.num_states else logits
 
     def frames(self, chains: Sequence[Chain], times: Sequence[Sequence[int]] | None) -> Iterator[list[Frame]]:
+        @torch.inference_mode()
         def predict(moving: Sequence[Chain]) -> list[Tensor]:
             return self.logits([(chain.diffusion.corruption, chain.x, chain.t) for chain in moving])
 

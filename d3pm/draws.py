@@ -26,18 +26,19 @@ class Streams:
         self._purpose = zlib.crc32(purpose.encode())
         self._shared = not isinstance(seed, Sequence)
         self._seeds = [checks.integer("seed", s, 0) for s in (seed if isinstance(seed, Sequence) else [seed])]
-        self._rows: list[np.random.PCG64] = []
+        self._rows: list[np.random.Generator] = []
 
     def rand(self, shape: Sequence[int]) -> Tensor:
         if not self._shared and len(self._seeds) != shape[0]:
             raise ValueError(f"seed must have one entry for each of the {shape[0]} rows, got {len(self._seeds)}")
         for i in range(len(self._rows), shape[0]):
             seed, stream = (self._seeds[0], i) if self._shared else (self._seeds[i], 0)
-            self._rows.append(np.random.PCG64(np.random.SeedSequence(seed, spawn_key=(self._purpose, stream))))
+            bits = np.random.PCG64(np.random.SeedSequence(seed, spawn_key=(self._purpose, stream)))
+            self._rows.append(np.random.Generator(bits))
         out = np.empty((shape[0], math.prod(shape[1:])))
-        for bits, row in zip(self._rows, out, strict=False):
-            np.random.Generator(bits).random(out=row)
-            bits.advance(STRIDE - len(row))
+        for generator, row in zip(self._rows, out, strict=False):
+            generator.random(out=row)
+            generator.bit_generator.advance(STRIDE - len(row))  # type: ignore[attr-defined]
         return torch.from_numpy(out).view(*shape)
 
 
@@ -51,6 +52,8 @@ def precise(device: torch.device) -> torch.dtype:
 
 def send(x: Tensor, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
     """`x.to(device, dtype)`, without waiting for a CUDA device's queue to empty."""
+    if x.device == device and dtype in (None, x.dtype):
+        return x
     return x.to(dtype or x.dtype).to(device, non_blocking=device.type == "cuda")
 
 

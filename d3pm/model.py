@@ -3,6 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Self
@@ -89,13 +90,11 @@ class Model:
         if corruption not in self.corruptions:
             raise ValueError(f"corruption must be a Corruption or one of {self.corruptions}, got {corruption!r}")
         if corruption not in self._named:
-            mask = size // 2 if self.codec.ordered else size
-            self._named[corruption] = {
-                "uniform": lambda: Uniform(size, steps=steps),
-                "absorbing": lambda: Absorbing(max(size, mask + 1), state=mask, mask=mask == size, steps=steps),
-                "gaussian": lambda: Gaussian(size, steps=steps),
-                "neighbours": lambda: Neighbours(graph=self.data["graph"], marginal=self.marginal, steps=steps),
-            }[corruption]()
+            self._named[corruption] = (
+                Neighbours(graph=self.data["graph"], marginal=self.marginal, steps=steps)
+                if corruption == "neighbours"
+                else _usual(corruption, size, steps, self.codec.ordered)
+            )
         return self._named[corruption]
 
     @torch.no_grad()
@@ -210,6 +209,15 @@ class Model:
         from . import hub
 
         return hub.publish(self, repo_id, private, token)
+
+
+@lru_cache(maxsize=16)
+@torch.inference_mode(False)
+def _usual(name: str, size: int, steps: int, ordered: bool) -> Corruption:
+    """Models of like data share these, and so share their tables."""
+    if name == "absorbing":
+        return Absorbing(size, state=size // 2, steps=steps) if ordered else Absorbing(size + 1, steps=steps)
+    return Uniform(size, steps=steps) if name == "uniform" else Gaussian(size, steps=steps)
 
 
 def pick_device(device: torch.device | str = "auto") -> torch.device:

@@ -39,8 +39,6 @@ def fit(
     objective = accelerator.prepare(Objective(state.model, recipe, compiled))
     positions = max(1, recipe.positions // (processes * recipe.accumulate))
     batches = Batches(data, positions, seed, (progress.pool, progress.index))
-    has_bfloat16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    mixed = has_bfloat16 if recipe.precision == "auto" else recipe.precision == "bfloat16"
     saved, smooth, start = progress.seconds, math.nan, None
     layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
     bar = tqdm(total=1, initial=min(1, spent(state, recipe)), bar_format=layout, mininterval=1, disable=rank > 0)
@@ -52,7 +50,7 @@ def fit(
             for left in reversed(range(recipe.accumulate)):
                 x, labels = batches.take(rank, processes)
                 with accelerator.no_sync(objective) if left else nullcontext():
-                    with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
+                    with autocast(recipe, device):
                         part = objective(x.to(device), labels) / recipe.accumulate
                     part.backward()
                 loss, examples = loss + part.detach().float(), examples + len(x)
@@ -80,6 +78,12 @@ def fit(
                     saved = time.monotonic() - start
             if stopping and not progress.finished:
                 raise KeyboardInterrupt
+
+
+def autocast(recipe: Recipe, device: torch.device) -> torch.autocast:
+    has_bfloat16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    mixed = has_bfloat16 if recipe.precision == "auto" else recipe.precision == "bfloat16"
+    return torch.autocast(device.type, torch.bfloat16, enabled=mixed)
 
 
 def spent(state: State, recipe: Recipe) -> float:

@@ -1,15 +1,18 @@
-"""How like real pictures samples are: the Fréchet distance and the Inception score. Needs the `metrics` extra."""
+"""Samples as a network sees them: Fréchet distance, Inception score and class. Needs the `metrics` extra."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from d3pm.codecs import ImageCodec
 
 INCEPTION, STAND_IN = "inception", "facebook/dinov2-small"
 BATCH = 32
+PENALTY = 0.005  # on the probe's squared weights
 
 
 class Judge:
@@ -17,6 +20,7 @@ class Judge:
 
     def __init__(self, name: str, codec: ImageCodec, device: torch.device) -> None:
         self.name, self.codec, self.device = name, codec, device
+        self._probe: Callable[[Tensor], Tensor] | None = None
         try:
             import torchmetrics  # noqa: F401
 
@@ -57,8 +61,23 @@ class Judge:
         features = body.last_hidden_state[:, 0] if body.get("pooler_output") is None else body.pooler_output.flatten(1)
         return features, None if self._network.base_model is self._network else self._network(**inputs).logits
 
-    def report(self, x: Tensor, reference: Tensor, seed: int) -> str:
-        """`reference` is the features of real pictures."""
+    def learn(self, features: Tensor, labels: Tensor) -> None:
+        """Fit a linear probe, by logistic regression. A label of -1 is none."""
+        mean, spread = features.mean(0), features.std(0) + 1e-6
+        inputs = F.pad((features - mean) / spread, (0, 1), value=1)
+        weights = torch.zeros(inputs.shape[1], int(labels.max()) + 1, requires_grad=True)
+
+        def loss() -> Tensor:
+            weights.grad = None
+            value = F.cross_entropy(inputs @ weights, labels, ignore_index=-1) + PENALTY * weights.square().sum()
+            value.backward()
+            return value
+
+        torch.optim.LBFGS([weights], max_iter=200, line_search_fn="strong_wolfe").step(loss)
+        self._probe = lambda seen: (F.pad((seen - mean) / spread, (0, 1), value=1) @ weights).argmax(1)
+
+    def report(self, x: Tensor, reference: Tensor, seed: int, labels: Tensor | None = None) -> str:
+        """`reference` is the features of real pictures. `labels` are checked against the probe's, after `learn`."""
         from torchmetrics.image.fid import FrechetInceptionDistance
         from torchmetrics.image.inception import InceptionScore
 
@@ -72,6 +91,8 @@ class Judge:
             ("FID", "IS") if self.name == INCEPTION else (f"Fréchet distance on {self.name}", "its classifier's score")
         )
         line = f"{names[0]} {distance.compute():.2f}"
+        if self._probe and labels is not None:
+            line += f", {(self._probe(features) == labels)[labels >= 0].double().mean():.1%} of the right class"
         if logits is None:
             return line
         with warnings.catch_warnings(action="ignore"):  # that it keeps every row

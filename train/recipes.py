@@ -84,7 +84,14 @@ RECIPES = {
         heavy_share=0.3,
         minutes=10,
     ),
-    "fashion-mnist": _PICTURES,
+    "fashion-mnist": _PICTURES.changed(
+        network={"widths": [32, 64, 128], "depth": 2, "attention": 3, "components": 4, "reviews": 2},
+        shares={"uniform": 0.38, "absorbing": 0.24, "gaussian": 0.2, "family": 0.18},
+        heavy_share=0.4,
+        tilt=0.3,
+        scored=0.5,
+        ema=0.995,
+    ),
     "cifar10": _PICTURES.changed(
         shape=(32, 32, 3),
         flip=True,

@@ -26,7 +26,11 @@ def batches(model: d3pm.Model, count: int, seed: int) -> Iterator[tuple[int, int
 
 
 def draw(model: d3pm.Model, count: int, p: d3pm.Corruption, seed: int, **options: Any) -> Tensor:
-    return torch.cat([model.sample(size, p, seed=each, **options).cpu() for size, each in batches(model, count, seed)])
+    """`labels` may be a tensor with one for each sample."""
+    labels, plan = options.pop("labels", None), list(batches(model, count, seed))
+    asked = labels.split([size for size, _ in plan]) if isinstance(labels, Tensor) else [labels] * len(plan)
+    parts = zip(plan, asked, strict=True)
+    return torch.cat([model.sample(size, p, seed=each, labels=own, **options).cpu() for (size, each), own in parts])
 
 
 def render(model: d3pm.Model, out: Path, count: int, p: d3pm.Corruption, seed: int, **options: Any) -> bytes:

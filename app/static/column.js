@@ -1,6 +1,6 @@
 // One corruption's column: pictures, film strips, text and heatmap.
 import { ARROWS, make, paint, percent, pixelAt, placeRing, write } from "./draw.js";
-import { heatmap } from "./plots.js";
+import { heatmap } from "./heatmap.js";
 import { ask } from "./server.js";
 import { find, set, state } from "./state.js";
 
@@ -116,21 +116,23 @@ export class Column {
     this.find(".heat").hidden = Boolean(panel.reason);
     if (panel.reason) return;
     this.find(".heat").classList.toggle("tall", panel.partial || panel.labels?.length > 16);
-    const t = panel.times[run.tick(position)];
+    const [t, packed] = [panel.times[run.tick(position)], run.heatmaps(medium, kind).ticks[run.tick(position)]?.[index]];
+    if (!packed) return;
     const origin = kind === "step" ? position : 0; // a step's row is where the state goes from here
     const ends = picked?.medium === medium ? [origin, position].map((at) => run.x(at, index, medium)[picked.index]) : [];
     const cross = ends.length ? ends.map((each) => panel.states.indexOf(each)) : null;
     this.kept = this.#window(panel, cross);
-    const drawn = { kind, t, ticks: panel.ticks, labels: panel.labels, cross, kept: this.kept };
-    await heatmap(element, run.panel(run.tick(position), index, medium)[kind], drawn);
-    if (!element.on) return;
-    if (!this.view) {
-      element.on("plotly_hover", ({ points: [point] }) => this.#explain(point));
-      element.on("plotly_unhover", () => this.#explain(null));
-    }
-    this.view = { ...run.about(position, index, medium), kind };
-    element.dataset.shown = `${medium} ${kind} ${t}`;
+    const drawn = () => {
+      if (!element.on) return;
+      if (!this.view) {
+        element.on("plotly_hover", ({ points: [point] }) => this.#explain(point));
+        element.on("plotly_unhover", () => this.#explain(null));
+      }
+      this.view = { ...run.about(position, index, medium), kind };
+      element.dataset.shown = `${medium} ${kind} ${t}`;
+    };
     this.#explain(null);
+    await heatmap(element, packed, { kind, t, ticks: panel.ticks, labels: panel.labels, cross, kept: this.kept, drawn });
   }
 
   // Of a large vocabulary, as many states as can be labelled: those around the picked one, and the last, such as the mask.
@@ -146,7 +148,7 @@ export class Column {
     const tip = this.find(".tip");
     clearTimeout(this.waiting);
     [tip.hidden, this.waiting] = [true, null];
-    if (!point) return;
+    if (!point || this.find(".sketching")) return;
     const { states, labels } = this.panels[this.view.medium];
     const [from, to] = [this.kept[point.y], this.kept[point.x]];
     const ticket = (this.waiting = setTimeout(async () => {

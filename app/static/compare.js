@@ -60,6 +60,7 @@ async function start(replay) {
 
 function begin(fresh, replay) {
   const before = run;
+  before?.controller.abort();
   run = fresh;
   if (before) notify("");
   find("#sentence-note").textContent = run.note;
@@ -79,7 +80,7 @@ const drawAllCurves = () => run && findAll(".curves figure").forEach((figure) =>
 
 // Heatmaps are slower than the rest, so they skip to wherever the clock has got to.
 const drawHeatmaps = skipping(async () => {
-  if (run.moments.length) await Promise.all(columns.map((column) => column.drawHeatmap(position, run.picked(state.pick))));
+  if (run?.moments.length) await Promise.all(columns.map((column) => column.drawHeatmap(position, run.picked(state.pick))));
   await new Promise(requestAnimationFrame);
 });
 
@@ -139,6 +140,7 @@ export function startCompare() {
   }
   follow([...SETTINGS, ...DESIGN, "tab"], startIfChanged);
   follow(["at", "pick", "kind", "medium", "tab", "view"], show);
+  follow(["heatmaps"], drawHeatmaps);
   follow(["tab", "view"], drawAllCurves);
   follow(["bits"], () => slot.controller || showCosts(run));
   follow(["tab", "stop"], () => play(false));

@@ -2,7 +2,8 @@
 import { make } from "./draw.js";
 import { copy } from "./exports.js";
 import { DESIGN, design, limits, matrix } from "./inputs.js";
-import { AXIS, CURVE_MARGIN, SHARE_AXIS, colour, heatmap, plot, title } from "./plots.js";
+import { heatmap } from "./heatmap.js";
+import { AXIS, CURVE_MARGIN, SHARE_AXIS, colour, plot, title } from "./plots.js";
 import { ask, skipping } from "./server.js";
 import { find, follow, notify, set, show, state } from "./state.js";
 

@@ -19,10 +19,11 @@ export function paint(canvas, x, model) {
   const [height, width, channels] = model.shape;
   const palette = (model.colours ??= bytes(model.palette));
   const image = new ImageData(width, height);
+  const { data } = image;
   for (let pixel = 0; pixel < x.length / channels; pixel++) {
     if (x[pixel * channels] < 0) continue;
-    for (let c = 0; c < 3; c++) image.data[4 * pixel + c] = palette[3 * x[pixel * channels + (c % channels)] + c];
-    image.data[4 * pixel + 3] = 255;
+    for (let c = 0; c < 3; c++) data[4 * pixel + c] = palette[3 * x[pixel * channels + (c % channels)] + c];
+    data[4 * pixel + 3] = 255;
   }
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
   canvas.style.setProperty("--aspect", width / height);

@@ -30,13 +30,14 @@ export async function copy(text, what) {
 
 const EXPORTS = {
   link: () => copy(address(), "The link"),
-  png: async () => (await slide(run, position, 1)).toBlob((blob) => save(blob, "d3pm.png")),
+  png: async () => (await slide(run, position, 1))?.toBlob((blob) => save(blob, "d3pm.png")),
   npz: () => saveAnswer("npz", run.request, "application/zip"),
   async gif() {
     const [shown, last, frames] = [run, run.moments.length - 1, []];
     const count = Math.min(limits.gifFrames, last + 1);
     for (let i = 0; i < count; i++) {
       const canvas = await slide(shown, Math.round((i * last) / Math.max(1, count - 1)), GIF_SCALE);
+      if (!canvas) return;
       frames.push(canvas.toDataURL().split(",")[1]);
     }
     await saveAnswer("gif", { frames }, "image/gif");

@@ -1,10 +1,12 @@
 // One comparison, as far as it has arrived.
 import { states } from "./draw.js";
 import { SCHEDULES, kindName, pictureModel } from "./inputs.js";
+import { job } from "./server.js";
+import { announce } from "./state.js";
 
 export class Run {
   constructor(request, header) {
-    Object.assign(this, { request, ...header, model: pictureModel(request.picture_model), moments: [] });
+    Object.assign(this, { request, ...header, model: pictureModel(request.picture_model), moments: [], views: {}, controller: new AbortController() });
     this.total = 2 * this.clock.length;
   }
 
@@ -14,6 +16,21 @@ export class Run {
   panel = (position, column, medium) => this.moments[position].columns[column][medium];
   states = (packed, medium) => (medium === "text" ? packed.x : states(packed, this.model));
   x = (position, column, medium) => this.states(this.panel(position, column, medium).x, medium);
+
+  // One kind of heatmap for one medium: `ticks` fills up as they arrive, and `loaded` says when all have.
+  heatmaps(medium, kind) {
+    return (this.views[medium + kind] ??= this.#fetch(medium, kind));
+  }
+
+  #fetch(medium, kind) {
+    const ticks = [];
+    const receive = (messages) => {
+      ticks.push(...messages.map(({ columns }) => columns));
+      announce("heatmaps");
+    };
+    const forget = (finished) => finished || !delete this.views[medium + kind]; // so that the next look asks again
+    return { ticks, loaded: job("heatmaps", { ...this.request, medium, kind }, receive, this.controller.signal).then(forget) };
+  }
 
   name(column) {
     const { kind, schedule } = this.request.columns[column];

@@ -1,20 +1,10 @@
 // One moment of a comparison, drawn for a slide: always light, and 16:9.
 import { make, paint, percent, tokenState } from "./draw.js";
-import { colour, inflate } from "./plots.js";
+import { colour } from "./plots.js";
+import { inflate, matrixImage } from "./sketch.js";
 import { find } from "./state.js";
 
 const [WIDTH, HEIGHT] = [1920, 1080];
-const VIRIDIS = ["#440154", "#3b528b", "#21918c", "#5ec962", "#fde725"];
-
-async function matrixImage(packed) {
-  const scale = make("canvas", { width: 256, height: 1 }).getContext("2d");
-  scale.fillStyle = scale.createLinearGradient(1, 0, 256, 0);
-  VIRIDIS.forEach((stop, i) => scale.fillStyle.addColorStop(i / (VIRIDIS.length - 1), stop));
-  scale.fillRect(1, 0, 255, 1);
-  const colours = scale.getImageData(0, 0, 256, 1).data.filter((_, i) => i % 4 < 3);
-  const rows = await inflate(packed);
-  return paint(make("canvas"), rows.flatMap((row) => Array.from(row, (level) => level || 0)), { shape: [rows.length, rows.length, 1], colours });
-}
 
 function drawSentence(pen, sentence, given, [left, top, width], tint) {
   const letters = given.words.join("").length;
@@ -36,7 +26,10 @@ function drawSentence(pen, sentence, given, [left, top, width], tint) {
   });
 }
 
+// Null if the server did not send its heatmaps, which the visitor is told.
 export async function slide(run, at, scale) {
+  const matrices = run.heatmaps("picture", "cumulative");
+  if (!(await matrices.loaded)) return null;
   const canvas = make("canvas", { width: WIDTH * scale, height: HEIGHT * scale });
   const pen = canvas.getContext("2d");
   const text = (words, x, y, font, fillStyle = "#555", textAlign = "center") =>
@@ -60,7 +53,7 @@ export async function slide(run, at, scale) {
     text(run.name(i), centre, 180, "bold 40px", tint);
     if (now.picture) {
       text(`t = ${run.time(at, i)}, ${percent(panels.picture.left[tick])} of the information left`, centre, 220, "22px");
-      const images = [picture(now.picture.x), picture(now.picture.guess ?? clean.picture.x), await matrixImage(run.panel(tick, i, "picture").cumulative)];
+      const images = [picture(now.picture.x), picture(now.picture.guess ?? clean.picture.x), matrixImage(await inflate(matrices.ticks[tick][i]))];
       ["noisy", guessing, "matrix, all steps"].forEach((caption, n) => {
         put(images[n], left + n * (side + 10), 240, side);
         text(caption, left + n * (side + 10) + side / 2, 268 + side, `${Math.min(22, side / 8)}px`);

@@ -26,9 +26,13 @@ class ResamplingJump(Jump):
     def pull(self, v: Tensor) -> Tensor:
         return self.keep[..., None] * v + (self.move * (v @ self.prior))[..., None]
 
+    def rows(self, x: Tensor) -> Tensor:
+        noise = (self.move[..., None] * self.prior).expand(*x.shape, -1)
+        return noise.scatter_add(-1, x[..., None], self.keep.expand_as(x)[..., None])
+
     def log_columns(self, x: Tensor) -> Tensor:
         other = (self.move * self.prior[x])[..., None]
-        return other.log().repeat(1, 1, self.size).scatter_(-1, x[..., None], (other + self.keep[..., None]).log())
+        return other.log().expand(-1, -1, self.size).scatter(-1, x[..., None], (other + self.keep[..., None]).log())
 
     def summarise(self, x: Tensor, basis: Tensor) -> Tensor:
         clean = len(basis)
@@ -52,6 +56,8 @@ def step(
     arrival = before.prior.take(xt)
     if xt.is_cpu:
         unsettled = ((u <= most) & (arrival > 0)).flatten().nonzero()[:, 0]
+        if not len(unsettled):
+            return xt.clone()
     else:  # finding them would make a GPU wait for the host
         unsettled = torch.arange(xt.numel(), device=xt.device)
     xs, logits = xt.flatten().clone(), logits.flatten(0, 1)

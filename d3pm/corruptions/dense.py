@@ -15,6 +15,7 @@ from ..draws import send
 from .base import Corruption, relative_entropy
 from .jump import Jump, flush, normalise, summary
 from .products import RECENT, TABLES, product
+from .tiles import Time
 
 MAX_DENSE_STATES = 4096
 CONVERGED_BITS = 5e-4
@@ -27,7 +28,7 @@ class DenseJump(Jump):
 
     def _tables(self, log: bool = False, transposed: bool = False) -> Tensor:
         def build(s: int, t: int) -> Tensor:
-            table = RECENT.get((self.chain._key, s, t), lambda: self.chain._span(s, t))
+            table = self.chain._recent(s, t)
             table = table.T if transposed else table
             table = table.log().to(self.dtype) if log else flush(table.to(self.dtype, copy=True))
             return send(table.contiguous(), self.device)
@@ -70,6 +71,8 @@ class Dense(Corruption):
     With `complete`, a chain that would end short of its prior takes a last step straight to it.
     """
 
+    _mirrored = False  # see `product`
+
     def __init__(self, num_states: int, num_steps: int, *, complete: bool = False) -> None:
         super().__init__(checks.integer("num_states", num_states, 2, MAX_DENSE_STATES), num_steps)
         self.complete = complete
@@ -86,6 +89,15 @@ class Dense(Corruption):
     def _jump(self, s: Tensor, t: Tensor, like: Tensor) -> Jump:
         return DenseJump(self, s, t, like)
 
+    def matrix(self, s: Time, t: Time) -> Tensor:
+        if isinstance(s, Tensor) or isinstance(t, Tensor):
+            return super().matrix(s, t)
+        s, t = map(int, self._times(s, t, torch.empty(1)))  # one look at a matrix is not worth a place among the tables
+        return (self._recent(s, t) if t > s + 1 else self._span(s, t)).clone(memory_format=torch.contiguous_format)
+
+    def _recent(self, s: int, t: int) -> Tensor:
+        return RECENT.get((self._key, s, t), lambda: self._span(s, t))
+
     def _checked_step(self, t: int) -> Tensor:
         name = f"step_matrix({t})"
         matrix = checks.shape(name, self.step_matrix(t), (self.num_states,) * 2).to("cpu", torch.float64)
@@ -97,11 +109,11 @@ class Dense(Corruption):
             return torch.eye(self.num_states, dtype=torch.float64)
         if t == self.num_steps and self._falls_short:
             return self.prior.expand(self.num_states, -1)
-        return product(self._key, self._checked_step, s, t)
+        return product(self._key, self._checked_step, s, t, self._mirrored)
 
     @cached_property
     def _unfinished(self) -> Tensor:
-        return product(self._key, self._checked_step, 0, self.num_steps)
+        return product(self._key, self._checked_step, 0, self.num_steps, self._mirrored)
 
     @cached_property
     def _falls_short(self) -> bool:

@@ -58,7 +58,8 @@ def normalise(weights: Tensor) -> Tensor:
 
 def or_stay(weights: Tensor, x: Tensor) -> Tensor:
     """Where no state has any weight, give it all to x."""
-    return weights.scatter_add(-1, x[..., None], (weights.sum(-1, keepdim=True) == 0).to(weights.dtype))
+    empty = weights.sum(-1, keepdim=True) == 0
+    return weights if x.is_cpu and not empty.any() else weights.scatter_add(-1, x[..., None], empty.to(weights.dtype))
 
 
 def pick(values: Tensor, x: Tensor) -> Tensor:
@@ -67,9 +68,11 @@ def pick(values: Tensor, x: Tensor) -> Tensor:
 
 
 def unstuck(log_weights: Tensor, x: Tensor) -> Tensor:
-    """`or_stay` for logarithms."""
+    """`or_stay` for logarithms, in place."""
     stuck = log_weights.amax(-1).isneginf()
-    return log_weights.scatter(-1, x[..., None], pick(log_weights, x).masked_fill(stuck, 0)[..., None])
+    if x.is_cpu and not stuck.any():
+        return log_weights
+    return log_weights.scatter_(-1, x[..., None], pick(log_weights, x).masked_fill(stuck, 0)[..., None])
 
 
 def floor(dtype: torch.dtype) -> float:

@@ -20,6 +20,7 @@ class Ordinal(Dense):
     """Q_t[i, j] = kernel_t(|i - j|) within `band`, and the diagonal takes what is left of the row."""
 
     grid = "quadratic"
+    _mirrored = True
 
     def __init__(self, num_states: int, betas: Any, band: int | None, steps: int | None, high: float) -> None:
         self.num_states = checks.integer("num_states", num_states, 2, MAX_DENSE_STATES)
@@ -27,8 +28,6 @@ class Ordinal(Dense):
         self.betas = chosen_betas(betas, steps, self._default, high)
         super().__init__(num_states, len(self.betas), complete=betas is None)
         self.prior = flat(num_states)
-        states = torch.arange(num_states)
-        self._distance = (states[:, None] - states).abs()
 
     @abstractmethod
     def _kernel(self, betas: Tensor) -> Tensor:
@@ -41,7 +40,7 @@ class Ordinal(Dense):
     def step_matrix(self, t: int) -> Tensor:
         kernel = torch.zeros(self.num_states, dtype=torch.float64)
         kernel[1 : self.band + 1] = self._kernel(self.betas[t - 1 : t])[0]
-        matrix = flush(kernel).take(self._distance)
+        matrix = flush(torch.cat([kernel.flip(0), kernel[1:]])).unfold(0, self.num_states, 1).flip(0).contiguous()
         matrix.diagonal().copy_((1 - matrix.sum(1)).clamp_min(0))
         return matrix
 

@@ -36,8 +36,11 @@ TABLES = Cache(704 << 20)  # holds all that a loss needs at K = 256 and T = 1000
 RECENT = Cache(64 << 20)  # whole spans in float64, from each of which a sampler makes several tables
 
 
-def product(owner: Hashable, factor: Callable[[int], Tensor], s: int, t: int) -> Tensor:
-    """factor(s + 1) ... factor(t), for s < t, from aligned blocks of 2^k steps that other runs reuse."""
+def product(owner: Hashable, factor: Callable[[int], Tensor], s: int, t: int, mirrored: bool = False) -> Tensor:
+    """factor(s + 1) ... factor(t), for s < t, from aligned blocks of 2^k steps that other runs reuse.
+
+    `mirrored` factors are the same with the states in reverse order. So is their product, which halves the work.
+    """
     if t == s + 1:
         return factor(t)
     block = t & -t
@@ -45,6 +48,10 @@ def product(owner: Hashable, factor: Callable[[int], Tensor], s: int, t: int) ->
         block //= 2
 
     def build() -> Tensor:
-        return flush(product(owner, factor, s, t - block) @ product(owner, factor, t - block, t))
+        first, second = (product(owner, factor, *span, mirrored) for span in ((s, t - block), (t - block, t)))
+        if not mirrored:
+            return flush(first @ second)
+        top = flush(first[: (len(first) + 1) // 2] @ second)
+        return torch.cat([top, top[: len(first) // 2].flatten().flip(0).view(-1, len(first))])
 
     return TABLES.get((owner, s, t), build) if s % 8 == t % 8 == 0 else build()

@@ -13,6 +13,8 @@ from . import closed_forms
 from .base import Corruption, chosen_betas, flat
 from .closed_forms import ResamplingJump
 
+KEPT_SPANS = 2048
+
 
 class Resampling(Corruption):
     """With probability beta_t, replace the state by a draw from `prior`. The default schedule is 1/(T - t + 1).
@@ -34,6 +36,7 @@ class Resampling(Corruption):
         clock = torch.stack([torch.log1p(-self.betas.masked_fill(total, 0)), total.double()], 1)
         self._clock = F.pad(clock.cumsum(0), (0, 0, 1, 0))
         self._copies: dict[tuple[str, torch.device, torch.dtype], Tensor] = {}
+        self._spans: dict[tuple[int, int, torch.device, torch.dtype], ResamplingJump] = {}
 
     @property
     def prior(self) -> Tensor:
@@ -46,19 +49,25 @@ class Resampling(Corruption):
         return self._copies[name, device, dtype]
 
     def _jump(self, s: Tensor, t: Tensor, like: Tensor) -> ResamplingJump:
-        return self._spans(torch.stack([s, t]), like)[0]
+        if len(t) > 1 or not t.is_cpu:
+            return self._span(s, t, like)
+        key = (int(s), int(t), like.device, like.dtype)  # a sampler asks for each several times
+        if (jump := self._spans.get(key)) is None:
+            if len(self._spans) >= KEPT_SPANS:
+                self._spans.clear()
+            with torch.inference_mode(False):
+                jump = self._spans[key] = self._span(s, t, like)
+        return jump
 
     def _jumps(self, s: Tensor, t: Tensor, like: Tensor) -> tuple[ResamplingJump, ResamplingJump]:
-        before, between = self._spans(torch.stack([torch.zeros_like(s), s, t]), like)
-        return before, between
+        return self._jump(torch.zeros_like(s), s, like), self._jump(s, t, like)
 
-    def _spans(self, times: Tensor, like: Tensor) -> list[ResamplingJump]:
-        """The jumps between successive rows of `times`."""
-        log_keep, wipes = self._copy("_clock", times.device, precise(times.device))[times].diff(dim=0).split(1, -1)
+    def _span(self, s: Tensor, t: Tensor, like: Tensor) -> ResamplingJump:
+        clock = self._copy("_clock", t.device, precise(t.device))
+        log_keep, wipes = (clock[t] - clock[s]).split(1, -1)
         log_keep = log_keep.masked_fill(wipes > 0, -math.inf)
-        scalars = send(torch.stack([log_keep.exp(), log_keep.expm1().abs_()], 1), like.device, like.dtype)
-        prior = self._copy("_prior", like.device, like.dtype)
-        return [ResamplingJump(keep, move, prior) for keep, move in scalars]
+        keep, move = send(torch.stack([log_keep.exp(), log_keep.expm1().abs_()]), like.device, like.dtype)
+        return ResamplingJump(keep, move, self._copy("_prior", like.device, like.dtype))
 
     def _advance(self, s: Tensor, t: Tensor, xs: Tensor, u: Tensor) -> Tensor:
         jump = self._jump(s, t, u)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -15,15 +16,25 @@ Time = int | Tensor
 CPU_TILE = 1 << 20  # numbers in a K-wide temporary
 GPU_TILE = 1 << 27
 
+# glibc hands freed memory back, to fault it in again for the next tile, until it has once freed a larger block.
+torch.empty(30 << 20, dtype=torch.uint8, device="cpu")
+
 
 def times(s: Time, t: Time, x: Tensor, num_steps: int) -> tuple[Tensor, Tensor]:
     """Checked times of shape (G,), where G is 1, x's batch size or its number of positions."""
+    if type(s) is type(t) is int and 0 <= s <= t <= num_steps:
+        return _pair(s, t)
     first, last = _time("s", s, x, num_steps), _time("t", t, x, num_steps)
     device = last.device if first.is_cpu else first.device
     first, last = torch.broadcast_tensors(send(first, device), send(last, device))
     if first.is_cpu and (first > last).any():
         raise ValueError("s must not be later than t")
     return first.reshape(-1), last.reshape(-1)
+
+
+@lru_cache(maxsize=4096)
+def _pair(s: int, t: int) -> tuple[Tensor, Tensor]:
+    return torch.tensor([s], device="cpu"), torch.tensor([t], device="cpu")
 
 
 def _time(name: str, time: Time, x: Tensor, num_steps: int) -> Tensor:
@@ -58,7 +69,8 @@ def apply(work: Callable[..., Any], s: Tensor, t: Tensor, tensors: Sequence[Tens
     layout = (t.numel(), x.numel() // t.numel())
     flat = [each.reshape(layout + each.shape[x.ndim :]) for each in tensors]
     outputs: Sequence[Tensor] = ()
-    with torch.autocast(x.device.type, enabled=False) if not x.is_meta else nullcontext():
+    mixed = not x.is_meta and torch.is_autocast_enabled(x.device.type)
+    with torch.autocast(x.device.type, enabled=False) if mixed else nullcontext():
         for index, first, last in _pieces(s, t, layout[1], size, tabulated, x.device):
             result = work(first, last, *(flat if index is None else (each[index] for each in flat)))
             parts = result if isinstance(result, tuple) else (result,)

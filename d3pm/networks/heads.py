@@ -1,5 +1,7 @@
 """Output heads: from a network's few numbers a position to logits over K ordered states."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -14,7 +16,7 @@ def logistic_mixture(output: Tensor, num_states: int, states: Tensor | None = No
     from the mean has mass sinh(h) / (cosh(h) + cosh(z)): one exponential, and no difference of near-equal numbers.
     The logits are normalised, so those of a few `states` (..., n) can be had without the rest.
     """
-    rows = max(1, CPU_TILE // 4 // num_states)
+    rows = max(1, CPU_TILE // num_states)
     if states is None and output.is_cpu and not output.requires_grad and output[..., 0].numel() > rows:
         flat, logits = output.flatten(0, -2), output.new_empty(*output.shape[:-1], num_states)
         for piece, target in zip(flat.split(rows), logits.view(-1, num_states).split(rows), strict=True):
@@ -26,10 +28,11 @@ def logistic_mixture(output: Tensor, num_states: int, states: Tensor | None = No
     centres = torch.linspace(-1, 1, num_states, dtype=output.dtype, device=output.device)
     centres = centres if states is None else centres[states]
     top, base = 2 * weight * half.sinh(), 2 * half.cosh()
-    mass, one = output.new_zeros(()), output.new_ones(())
+    octaves, limit = sharpness / math.log(2), 40 / math.log(2)  # exp2 takes half the time of exp
+    mass, one = output.new_zeros(*output.shape[:-1], centres.shape[-1]), output.new_ones(())
     for m in range(weight.shape[-2]):  # one at a time and in place, since K-wide temporaries are most of the cost
-        grown = (centres - mean[..., m, :]).mul_(sharpness[..., m, :]).clamp_(-40, 40).exp_()
-        mass = torch.addcdiv(mass, top[..., m, :], torch.addcdiv(grown, one, grown).add_(base[..., m, :]))
+        grown = (centres - mean[..., m, :]).mul_(octaves[..., m, :]).clamp_(-limit, limit).exp2_()
+        mass.addcdiv_(top[..., m, :], torch.addcdiv(grown, one, grown).add_(base[..., m, :]))
     for end, beyond in ((0, -1 - mean), (num_states - 1, mean - 1)):
         tail = (weight * torch.sigmoid((beyond * sharpness + half).clamp_min(-40))).sum(-2)
         if states is None:

@@ -13,6 +13,15 @@ from .unet import MixtureUNet
 FEATURES = 16
 
 
+def _projections(marginal: Tensor) -> Tensor:
+    """Moments and waves of the grey level, times the marginal; then the marginal; then the plain moments."""
+    level = torch.linspace(-1, 1, len(marginal))
+    waves = [wave(level * math.pi * n) for n in (1, 2, 4) for wave in (torch.sin, torch.cos)]
+    ends = [(level == -1).float(), torch.exp(-32 * (level + 1)), (level == 1).float()]
+    weighted = torch.stack([level, level**2, *waves, *ends, torch.ones_like(level)], 1) * marginal[:, None]
+    return torch.cat([weighted, torch.stack([level, level**2], 1)], 1)
+
+
 class Review(nn.Module):
     """Works out what the mixture and the evidence together say of each pixel, and corrects its neighbours by that."""
 
@@ -52,7 +61,7 @@ class Review(nn.Module):
 class ImageNetwork(MixtureUNet):
     """`marginal` is the data's grey-level law. `reviews` counts the layers that check the head's output."""
 
-    marginal: Tensor
+    projections: Tensor
 
     def __init__(
         self,
@@ -67,7 +76,7 @@ class ImageNetwork(MixtureUNet):
         reviews: int = 0,
     ) -> None:
         super().__init__(shape, num_classes, widths, [(depth - 1, depth)] * len(widths), attention)
-        self.register_buffer("marginal", marginal.float(), persistent=False)
+        self.register_buffer("projections", _projections(marginal.float()), persistent=False)
         self.stem = Conv(self.channels * FEATURES, widths[0], 3, padding=1)
         self.finish = FeedForward(widths[0], 2 * widths[0])
         self.head = nn.Linear(widths[0], self.channels * 3 * components)
@@ -78,12 +87,7 @@ class ImageNetwork(MixtureUNet):
             self.head.bias.zero_().view(self.channels, 3, -1)[:, 1] = torch.linspace(-1, 0.6, components)
 
     def basis(self) -> Tensor:
-        """Moments and waves of the grey level, times the marginal; then the marginal; then the plain moments."""
-        level = torch.linspace(-1, 1, self.size, device=self.marginal.device)
-        waves = [wave(level * math.pi * n) for n in (1, 2, 4) for wave in (torch.sin, torch.cos)]
-        ends = [(level == -1).float(), torch.exp(-32 * (level + 1)), (level == 1).float()]
-        weighted = torch.stack([level, level**2, *waves, *ends, torch.ones_like(level)], 1) * self.marginal[:, None]
-        return torch.cat([weighted, torch.stack([level, level**2], 1)], 1)
+        return self.projections
 
     def _features(self, seen: Tensor) -> Tensor:
         """The belief of someone who knew only the marginal, and how sharp the evidence is."""

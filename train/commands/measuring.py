@@ -4,13 +4,17 @@ import sys
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
 from . import Data, Device, Seed, Source
 
 TIMED = 4  # samples in the batch that is timed
+JUDGED = 1000
+
+Temperature = Annotated[float, Option(min=0, help="Below 1, samples are cleaner and less varied.")]
+TopP = Annotated[float, Option(min=1e-6, max=1, help="Below 1, the unlikeliest states are never drawn.")]
 
 
 def evaluate(
@@ -31,7 +35,12 @@ def evaluate(
         str | None,
         Option(help="Judge samples with this network: inception, or a Hub id such as facebook/dinov2-small."),
     ] = None,
-    samples: Annotated[int, Option(min=4, help="How many to judge, beside as many real pictures of the split.")] = 1000,
+    samples: Annotated[
+        int | None, Option(min=4, help="Judge so many, beside as many real examples. Default: 1000 with --features.")
+    ] = None,
+    guidance: Annotated[float | None, Option(help="Draw those for each class in turn, with this guidance.")] = None,
+    temperature: Temperature = 1.0,
+    top_p: TopP = 1.0,
     references: Annotated[int, Option(min=2, help="Training pictures that both are compared with, at most.")] = 50_000,
     record: Annotated[
         bool, Option("--record", help="Keep the bounds in the checkpoint, for its card and the page.")
@@ -44,11 +53,11 @@ def evaluate(
 
     import d3pm
     from d3pm import card, checkpoint
-    from d3pm.codecs import ImageCodec
     from d3pm.model import SAMPLING_STEPS
 
     from .. import data as datasets
-    from .. import evaluation, quality
+    from .. import evaluation
+    from ..judging import Jury
     from ..samples import draw
 
     loaded, folder = d3pm.load(model, device), Path(model).expanduser()
@@ -60,15 +69,16 @@ def evaluate(
     examples = datasets.read(data, split, loaded.codec)
     x = examples.take(np.arange(min(limit or len(examples), len(examples))))
     print(f"{len(x):,} examples of the {split} split, on {loaded.device.type}", file=sys.stderr)
-    if features:
-        if not isinstance(loaded.codec, ImageCodec):
-            raise ValueError("--features is for models of pictures.")
-        if len(examples) < samples:
-            raise ValueError(f"--samples can be at most the split's {len(examples)} pictures, to compare with them.")
-        judge, real = quality.Judge(features, loaded.codec, loaded.device), datasets.read(data, "train", loaded.codec)
-        reference = judge.see(real.take(real.spread(references)))[0]
-        verdict = judge.report(examples.take(examples.spread(samples)), reference, seed)
-        print(f"{'real':16}{samples} pictures of the {split} split, against {len(reference)} for training: {verdict}")
+    jury, judged = None, samples or JUDGED * bool(features)
+    if judged:
+        jury = Jury(loaded, datasets.read(data, "train", loaded.codec), examples, judged, guidance is not None, seed)
+        if features:
+            print(f"{'real':16}{judged} pictures of the {split} split, {jury.seat(features, references)}")
+    elif guidance is not None:
+        raise ValueError("--guidance is for samples that are judged. Add --samples or --features.")
+    sampler: dict[str, Any] = {"grid": grid, "temperature": temperature, "top_p": top_p}
+    if jury and guidance is not None:
+        sampler |= {"labels": jury.labels, "guidance": guidance}
     for count in steps or [None]:  # type: ignore[list-item]
         for name, p in chains.items():
             options = {"steps": count, "grid": grid, "seed": seed}
@@ -81,10 +91,12 @@ def evaluate(
                 checkpoint.write_config(folder, loaded.config)
                 card.write(loaded, folder)
             taken, start = min(count or SAMPLING_STEPS, p.num_steps), time.perf_counter()
-            drawn = draw(loaded, samples if features else TIMED, p, seed, steps=taken, grid=grid)
+            drawn = draw(loaded, judged or TIMED, p, seed, steps=taken, **sampler)
             each = (time.perf_counter() - start) / len(drawn)
             line = f"{len(drawn)} samples of {taken} steps: {each:.3f} s each on {loaded.device.type}"
-            print(f"{'':16}{line}" + (f"; {judge.report(drawn, reference, seed)}" if features else ""), flush=True)
+            print(f"{'':16}{line}" + (jury.hear(f"{name} {taken}", drawn) if jury else ""), flush=True)
+    for name, line in jury.inspected() if jury else ():
+        print(f"{name:16}{line}")
 
 
 def sample(
@@ -97,7 +109,8 @@ def sample(
     steps: Annotated[int, Option(min=1, help="Steps of the sampler.")] = 50,
     label: Annotated[str | None, Option(help="A class, by name.")] = None,
     guidance: Annotated[float, Option(help="Above 1, samples keep closer to their class.")] = 1.0,
-    temperature: Annotated[float, Option(min=0, help="Below 1, samples are cleaner and less varied.")] = 1.0,
+    temperature: Temperature = 1.0,
+    top_p: TopP = 1.0,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the file if it exists.")] = False,
     device: Device = "auto",
     seed: Seed = 0,
@@ -114,7 +127,7 @@ def sample(
     if out.exists() and not (printed or overwrite):
         raise FileExistsError(f"{out} exists. Choose another --out, or add --overwrite.")
     p = evaluation.corruption(loaded, corruption) if corruption else loaded.corruption()
-    options = {"steps": steps, "labels": label, "guidance": guidance, "temperature": temperature}
+    options = {"steps": steps, "labels": label, "guidance": guidance, "temperature": temperature, "top_p": top_p}
     content = samples.render(loaded, out, count, p, seed, **options)
     if printed:
         sys.stdout.buffer.write(content)

@@ -1,0 +1,56 @@
+"""Time `sample` and `bits_per_dim` of the bundled models, and long sampling: python -m benchmarks.models"""
+
+from functools import partial
+
+import torch
+import typer
+
+import d3pm
+from d3pm import checkpoint
+from train.evaluation import batch_size
+
+from .maths import written_out
+from .textbook import Textbook
+from .timing import NetworkClock, heading, race, row
+
+STEPS = 20
+
+
+def calls(name: str, device: str) -> None:
+    """Each is the mean over the model's corruptions, at times that they have not met before."""
+    model = d3pm.load(name, device)
+    clock, chains = NetworkClock([model]), [model.corruption(each) for each in model.corruptions]
+    x = model.sample(batch_size(model), steps=1, seed=0)
+    for p in chains:
+        model.bits_per_dim(x[:2], p, draws=1)  # the first use works out how the chain ends
+    for task, count in (("sample", 1), ("sample", 8), ("bits_per_dim", 1), ("bits_per_dim", len(x))):
+        work = partial(model.sample, count, steps=STEPS) if task == "sample" else partial(model.bits_per_dim, x[:count])
+        whole, networks = torch.tensor([clock.time(partial(work, p, seed=1)) for p in chains]).mean(0).tolist()
+        row(f"`{name}`", f"`{task}`", count, whole, networks, whole / networks)
+
+
+def textbook_sample(model: d3pm.Model, p: d3pm.Corruption, book: Textbook, count: int) -> None:
+    """Only the step is dense. The network still gets its input by our look-up."""
+    x = p.draw_prior(torch.empty(count, *model.shape, device=model.device))
+    for t in range(p.num_steps, 0, -1):
+        times = torch.full((count,), t)
+        x = book.step(model.predict(x, t, p).flatten(1, -2), x.flatten(1), times - 1, times).view(x.shape)
+
+
+def main(device: str = "auto", count: int = 2) -> None:
+    """`count` pictures are drawn in 1,000 steps."""
+    torch.set_flush_denormal(True)  # or the textbook's Gaussian tails would slow it down further
+    heading("Model", "Call", "Data", "All, s", "Networks, s", "All / networks")
+    for name in checkpoint.bundled():
+        calls(name, device)
+    model = d3pm.load("fashion-mnist", device)
+    heading(f"{count} pictures in 1,000 steps", "Ours, s", "Textbook, s", "Textbook / ours")
+    for name in model.corruptions:
+        p = model.corruption(name)
+        dense = partial(textbook_sample, model, p, written_out(p, model.device), count)
+        ours, slow = race([partial(model.sample, count, p, steps=None), dense], 1, warm_up=0)
+        row(name, ours / 1000, slow / 1000, slow / ours)
+
+
+if __name__ == "__main__":
+    typer.run(main)
