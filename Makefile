@@ -1,7 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+MODEL ?= fashion-mnist
+DATA ?= $(MODEL:-char=)
+MINUTES ?= 30
+OUT ?= runs/$(MODEL)
 
-.PHONY: run test benchmark
+.PHONY: run test benchmark speed gpu retrain
 
 run: .venv/run.done
 	$(BIN)/python app.py $(ARGS)
@@ -15,6 +19,19 @@ test: .venv/test.done
 # glibc would otherwise hand large blocks back after every call, and page faults would swell the floor.
 benchmark: .venv/run.done
 	MALLOC_MMAP_THRESHOLD_=2000000000 MALLOC_TRIM_THRESHOLD_=4000000000 $(BIN)/python -m benchmarks.maths $(ARGS)
+
+speed: .venv/test.done
+	$(BIN)/python -m benchmarks $(ARGS)
+
+gpu: .venv/test.done
+	$(BIN)/python -c "import torch; print(torch.cuda.get_device_name())"
+	$(BIN)/python -m pytest tests/library/test_cuda.py
+	$(BIN)/python -m benchmarks --device cuda
+
+retrain: .venv/run.done
+	$(BIN)/python -m train fit $(MODEL) --init $(MODEL) --data $(DATA) --minutes $(MINUTES) --out $(OUT)/run $(ARGS)
+	$(BIN)/python -m train export $(OUT)/run --out $(OUT)/$(MODEL)
+	$(BIN)/python -m train evaluate $(OUT)/$(MODEL) --data $(DATA) --draws 2 --record
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -55,10 +55,14 @@ def shown(medium: Medium, p: d3pm.Corruption, clean: Tensor) -> tuple[int, ...] 
     """The states of a large vocabulary to show, or None for all."""
     if p.num_states <= WHOLE[medium.role]:
         return None
-    own = list(dict.fromkeys(clean.flatten().tolist()))[:OWN]
-    states = [state for pair in zip(own, medium.near(own), strict=True) for state in pair]
+    states = _paired(medium, tuple(dict.fromkeys(clean.flatten().tolist()))[:OWN])
     sink = [int(p.prior.argmax())] if p.prior.max() > 2 * p.prior.min() else []
     return tuple(dict.fromkeys(states + sink))
+
+
+@lru_cache(maxsize=16)
+def _paired(medium: Medium, own: tuple[int, ...]) -> list[int]:
+    return [state for pair in zip(own, medium.near(own), strict=True) for state in pair]
 
 
 def matrix(p: d3pm.Corruption, kind: str, t: int, states: tuple[int, ...] | None = None) -> Tensor:

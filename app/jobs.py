@@ -23,17 +23,17 @@ Messages = Iterator[dict[str, Any]]
 class Job:
     request: type[requests.Checked]
     work: Callable[[Any, Any], Messages]
-    quick: bool = False  # it answers a click or a hover, and so does not wait behind the long ones
+    lane: str = "long"  # a click or a hover is quick, and does not wait behind the long jobs or those of matrices
     sampling: bool = False  # it gains from a GPU
 
 
 JOBS = {
     "compare": Job(requests.Compare, stream.compare, sampling=True),
-    "heatmaps": Job(requests.Heatmaps, stream.matrices, quick=True),
+    "heatmaps": Job(requests.Heatmaps, stream.matrices, "matrices"),
     "costs": Job(requests.Compare, numbers.costs),
-    "entry": Job(requests.Cell, numbers.entry, quick=True),
-    "position": Job(requests.Position, numbers.position, quick=True),
-    "preview": Job(requests.Preview, designs.preview, quick=True),
+    "entry": Job(requests.Cell, numbers.entry, "quick"),
+    "position": Job(requests.Position, numbers.position, "quick"),
+    "preview": Job(requests.Preview, designs.preview, "matrices"),
     **{
         name: Job(requests.Generate, getattr(generation, name), sampling=True)
         for name in ("samples", "complete", "blanks", "race", "orders")
@@ -73,7 +73,7 @@ class Worker:
         uses_bert = getattr(request, "text_model", None) == bert.NAME
         if uses_bert and self.playground.bert:
             yield from ({"progress": news} for news in self.playground.bert.progress())
-        if request == self.opening and name == "compare":
+        if request == self.opening and name == "compare" and not (self._making.done() and self._making.exception()):
             yield from self._opened()
         elif self.elsewhere and job.sampling and not uses_bert:
             yield from self.elsewhere(name, request)

@@ -61,7 +61,8 @@ class Reply(Response):
 
 
 def routes(worker: Worker) -> list[BaseRoute]:
-    long, quick, uploads = Lane(SEATS, 1), Lane(4 * SEATS, 2), Lane(SEATS // 2, 1)
+    lanes = {"long": Lane(SEATS, 1), "matrices": Lane(4 * SEATS, 1), "quick": Lane(4 * SEATS, 2)}
+    uploads = Lane(SEATS // 2, 1)
     catalogue = worker.playground.catalogue() | {
         "defaults": worker.opening.model_dump(exclude={"picture"}),
         "limits": {
@@ -76,13 +77,13 @@ def routes(worker: Worker) -> list[BaseRoute]:
         name = request.path_params["name"]
         if name not in JOBS:
             return Response(line({"error": "No such job."}), 404)
-        return Reply(request, quick if JOBS[name].quick else long, lambda body: worker.messages(name, body))
+        return Reply(request, lanes[JOBS[name].lane], lambda body: worker.messages(name, body))
 
     async def upload(request: Request) -> Response:
         return Reply(request, uploads, lambda body: worker.upload(request.query_params.get("model", ""), body))
 
     async def status(_: Request) -> Response:
-        return JSONResponse({"running": long.taken, "seats": long.seats})
+        return JSONResponse({"running": lanes["long"].taken, "seats": SEATS})
 
     return [
         Route("/playground/jobs/{name}", job, methods=["POST"]),

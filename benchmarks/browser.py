@@ -21,15 +21,19 @@ EVERY_PANEL = "#bits=true&pick=2,picture,406"
 LARGE = "&pictureModel=cifar10&textModel=lm1b"
 FRAMES = 300
 
-# Moves the clock once a frame, there and back, and gives each frame's milliseconds.
+# Moves the clock once a frame, there and back, and gives each frame's milliseconds and the heatmaps' redraws.
 SCRUB = """async ([frames, moving]) => {
   const slider = document.querySelector('.track input'), last = Number(slider.max), times = [];
+  let redraws = 0;
+  const watch = new MutationObserver(() => redraws++);
+  watch.observe(document.querySelector('.column .heat .xtitle'), { subtree: true, childList: true });
   for (let i = 0; i <= frames; i++) {
     times.push(await new Promise(requestAnimationFrame));
     slider.value = Math.abs((i % (2 * last)) - last);
     if (moving) slider.dispatchEvent(new Event('input'));
   }
-  return times.slice(1).map((time, i) => time - times[i]);
+  watch.disconnect();
+  return [times.slice(1).map((time, i) => time - times[i]), redraws];
 }"""
 
 
@@ -59,19 +63,13 @@ def chromium() -> Iterator[Page]:
 
 def settle(page: Page) -> None:
     page.wait_for_timeout(500)
-    page.wait_for_function("!document.querySelector('[aria-busy=true]')")
-    page.wait_for_timeout(500)  # Plotly catches up
+    page.wait_for_function("!document.querySelector('[aria-busy=true], .heat.stale')")
+    page.wait_for_timeout(1000)  # Plotly catches up
 
 
 def scrub(page: Page, title: str, moving: bool = True) -> None:
-    laps = np.array(page.evaluate(SCRUB, [FRAMES, moving]))
-    row(
-        title,
-        f"{1000 / laps.mean():.0f}",
-        f"{np.median(laps):.1f}",
-        f"{np.percentile(laps, 95):.1f}",
-        round(laps.max()),
-    )
+    laps, redraws = page.evaluate(SCRUB, [FRAMES, moving])
+    row(title, round(1000 / np.mean(laps)), round(1000 * redraws / sum(laps)), round(np.percentile(laps, 95)))
 
 
 def peak_memory(server: psutil.Process) -> float:
@@ -100,7 +98,7 @@ def main(device: str = "auto") -> None:
                 row(f"{visitor}: first frames", time.perf_counter() - start)
                 page.locator("#compare[aria-busy=false]").wait_for()
                 row("... all frames", time.perf_counter() - start)
-            heading("Scrubbing", "Frames a second", "Median frame, ms", "95th percentile", "Longest")
+            heading("Scrubbing", "Frames a second", "Heatmaps a second", "A slow frame (95th percentile), ms")
             settle(page)
             scrub(page, "The display, with nothing moving", moving=False)
             for title, settings in (

@@ -13,7 +13,7 @@ from d3pm.losses import stratified_times
 from d3pm.model import pick_device
 
 from .textbook import Textbook
-from .timing import race
+from .timing import heading, race, row
 
 STEPS = 1000
 SHAPES = ("8x3072x256", "64x784x256", "512x256x27", "8x128x8192", "2x784x256")
@@ -44,25 +44,25 @@ def measure(
     def gradient(loss: torch.Tensor) -> object:
         return torch.autograd.grad(loss.mean(), logits)
 
-    def row(task: str, floor: Callable, ours: Callable, dense: Callable[[Textbook], object] | None) -> str:
+    def timed(task: str, floor: Callable, ours: Callable, dense: Callable[[Textbook], object] | None) -> str:
         base, fast = race([floor, ours], repeats)
         slow = f"{race([lambda: dense(book)], 3)[0]:.1f}" if book and dense else "-"
         return f"{task} | {base:.2f} | {fast:.2f} | {slow} | {fast / base:.1f}x"
 
-    yield row(
+    yield timed(
         "loss and gradient",
         lambda: gradient(F.cross_entropy(logits.view(-1, size), x0.view(-1))),
         lambda: gradient(p.kl(logits, x0, *next(batches))),
         lambda book: gradient(book.kl(logits, x0, *next(batches))),
     )
     now = torch.full((batch,), STEPS // 2)
-    yield row(
+    yield timed(
         "step",
         lambda: fixed.softmax(-1),
         lambda: p.step(fixed, halfway, STEPS // 2 - 1, STEPS // 2),
         lambda book: book.step(fixed, halfway, now - 1, now),
     )
-    yield row("jump from T to 0", lambda: fixed.softmax(-1), lambda: p.step(fixed, end, 0, STEPS), None)
+    yield timed("jump from T to 0", lambda: fixed.softmax(-1), lambda: p.step(fixed, end, 0, STEPS), None)
 
 
 def main(
@@ -75,13 +75,13 @@ def main(
     chosen = pick_device(device)
     torch.manual_seed(0)
     torch.set_flush_denormal(True)  # or the textbook's Gaussian tails would slow it down further
-    print(f"torch {torch.__version__}, {chosen}, {torch.get_num_threads()} threads, T = {STEPS}\n")
-    print("| Logits | Corruption | Task | Floor, ms | Ours, ms | Textbook, ms | Ours / floor |" + "\n|" + "---|" * 7)
+    print(f"torch {torch.__version__}, {chosen}, {torch.get_num_threads()} threads, T = {STEPS}")
+    heading("Logits", "Corruption", "Task", "Floor, ms", "Ours, ms", "Textbook, ms", "Ours / floor")
     for name in shape or SHAPES:
         batch, length, size = map(int, name.split("x"))
         for kind in (d3pm.Absorbing, d3pm.Uniform, d3pm.Gaussian)[: 3 if size <= TABLES_UP_TO else 2]:
             for line in measure(kind(size, steps=STEPS), batch, length, chosen, repeats, textbook):
-                print(f"| {name} | {kind.__name__} | {line} |", flush=True)
+                row(name, kind.__name__, line)
 
 
 if __name__ == "__main__":

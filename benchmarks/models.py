@@ -7,6 +7,7 @@ import typer
 
 import d3pm
 from d3pm import checkpoint
+from d3pm.corruptions.products import TABLES
 from train.evaluation import batch_size
 
 from .maths import written_out
@@ -17,13 +18,14 @@ STEPS = 20
 
 
 def calls(name: str, device: str) -> None:
-    """Each is the mean over the model's corruptions, at times that they have not met before."""
+    """Each is the mean over the model's corruptions. Only the tables that a first, small call makes are ready."""
     model = d3pm.load(name, device)
     clock, chains = NetworkClock([model]), [model.corruption(each) for each in model.corruptions]
     x = model.sample(batch_size(model), steps=1, seed=0)
-    for p in chains:
-        model.bits_per_dim(x[:2], p, draws=1)  # the first use works out how the chain ends
     for task, count in (("sample", 1), ("sample", 8), ("bits_per_dim", 1), ("bits_per_dim", len(x))):
+        TABLES.resize(int(TABLES.tables.maxsize))
+        for p in chains:
+            model.bits_per_dim(x[:2], p, draws=1)
         work = partial(model.sample, count, steps=STEPS) if task == "sample" else partial(model.bits_per_dim, x[:count])
         whole, networks = torch.tensor([clock.time(partial(work, p, seed=1)) for p in chains]).mean(0).tolist()
         row(f"`{name}`", f"`{task}`", count, whole, networks, whole / networks)
@@ -38,7 +40,7 @@ def textbook_sample(model: d3pm.Model, p: d3pm.Corruption, book: Textbook, count
 
 
 def main(device: str = "auto", count: int = 2) -> None:
-    """`count` pictures are drawn in 1,000 steps."""
+    """`count` pictures are drawn in 1,000 steps. Ours builds its tables on the clock, and the textbook before."""
     torch.set_flush_denormal(True)  # or the textbook's Gaussian tails would slow it down further
     heading("Model", "Call", "Data", "All, s", "Networks, s", "All / networks")
     for name in checkpoint.bundled():

@@ -1,6 +1,7 @@
 """Time the page's jobs as it streams them, beside their network calls alone: python -m benchmarks.page"""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import typer
@@ -47,6 +48,13 @@ def jobs(worker: Worker) -> dict[str, tuple[str, dict[str, Any]]]:
     }
 
 
+def streamed(worker: Worker, name: str, body: bytes, start: float) -> list[tuple[float, str]]:
+    sent = [(now() - start, text) for text in chunks(worker.messages(name, body))]
+    if '"done"' not in sent[-1][1][-20:]:
+        raise RuntimeError(sent[-1][1][-200:])
+    return sent
+
+
 def main(device: str = "auto") -> None:
     """For a comparison, the first result is its first reverse frame, and all includes the heatmaps that it shows."""
     TABLES.resize(TABLE_BYTES)
@@ -57,13 +65,12 @@ def main(device: str = "auto") -> None:
     for title, (name, request) in jobs(worker).items():
         clock.seconds, start = 0, now()
         body = json.dumps(request).encode()
-        sent = [(now() - start, text) for text in chunks(worker.messages(name, body))]
-        if name == "compare":
-            sent += [(now() - start, text) for text in chunks(worker.messages("heatmaps", body))]
-        if '"done"' not in sent[-1][1][-20:]:
-            raise RuntimeError(sent[-1][1][-200:])
+        with ThreadPoolExecutor(1) as beside:
+            heatmaps = beside.submit(streamed, worker, "heatmaps", body, start) if name == "compare" else None
+            sent = streamed(worker, name, body, start)
+        whole = max(sent[-1][0], heatmaps.result()[-1][0] if heatmaps else 0)
         first = next(seconds for seconds, text in sent if ('"guess"' in text if name == "compare" else text))
-        row(title, first, sent[-1][0], clock.seconds, sent[-1][0] / clock.seconds if clock.seconds else "")
+        row(title, first, whole, clock.seconds, whole / clock.seconds if clock.seconds else "")
 
 
 if __name__ == "__main__":

@@ -1,21 +1,20 @@
 """Redraw the pictures in docs/ from the bundled weights: python -m benchmarks.pictures. Needs Chromium."""
 
-import shutil
+import io
 from pathlib import Path
 
 import torch
 from PIL import Image, ImageDraw
-from playwright.sync_api import sync_playwright
 
 import d3pm
-from app.jobs import Worker
-from app.page import launch
-from app.playground import Playground
 from d3pm import grids
 from train import evaluation
 
+from .browser import chromium, served
+
 DOCS = Path(__file__).parents[1] / "docs"
 COUNT, SIDE, MARGIN = 12, 56, 110
+FRAME_MS = 180
 
 
 def samples(model: d3pm.Model) -> None:
@@ -37,21 +36,24 @@ def photographs(model: d3pm.Model) -> None:
     grids.grid(model.codec, torch.cat(rows), len(model.classes)).save(DOCS / "cifar10.png", optimize=True)  # type: ignore[arg-type]
 
 
-def screenshot(playground: Playground) -> None:
-    demo = launch(Worker(playground), server_name="127.0.0.1", prevent_thread_lock=True, quiet=True)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1440, "height": 900})
-        page.goto(demo.local_url)
+def animation() -> None:
+    """The opening comparison, played through."""
+    with chromium() as page, served("cpu") as (address, _):
+        page.goto(address)
         page.locator("#compare[aria-busy=false]").wait_for()
-        page.wait_for_timeout(1000)  # the heatmaps catch up
-        page.screenshot(path=DOCS / "page.png")
-    demo.close()
+        clock, frames = page.get_by_label("Clock"), []
+        last = int(clock.get_attribute("max") or 0)
+        for position in [*range(0, last, 3), last]:
+            clock.fill(str(position))
+            page.wait_for_function("!document.querySelector('.sketching, .heat.stale')")
+            page.wait_for_timeout(100)
+            frames.append(Image.open(io.BytesIO(page.screenshot())).resize((1080, 675), Image.Resampling.LANCZOS))
+    durations = [FRAME_MS] * (len(frames) - 1) + [2000]
+    frames[0].save(DOCS / "page.webp", save_all=True, append_images=frames[1:], duration=durations, loop=0, quality=70)
 
 
 if __name__ == "__main__":
     torch.set_flush_denormal(True)
-    playground = Playground("cpu")
-    samples(playground.picture("fashion-mnist").model)
-    photographs(playground.picture("cifar10").model)
-    screenshot(playground)
+    samples(d3pm.load("fashion-mnist", "cpu"))
+    photographs(d3pm.load("cifar10", "cpu"))
+    animation()

@@ -10,13 +10,15 @@ import torch
 
 import d3pm
 
+from .timing import heading, row
+
 
 @contextmanager
 def timed(task: str) -> Iterator[None]:
     start = time.perf_counter()
     yield
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(f"| {task} | {time.perf_counter() - start:.1f} s | {peak / 1e9:.2f} GB |", flush=True)
+    row(task, time.perf_counter() - start, peak / 1e9)
 
 
 def zipf(size: int) -> torch.Tensor:
@@ -26,7 +28,7 @@ def zipf(size: int) -> torch.Tensor:
 
 def main() -> None:
     torch.manual_seed(0)
-    print("| Task | Time | Peak memory of the process so far |\n|---|---|---|")
+    heading("Task", "Seconds", "Peak memory of the process so far, GB")
     with timed("Schedule for a dense random rate matrix, K = 256"):
         d3pm.RateMatrix(torch.randn(256, 256).softmax(1) - torch.eye(256), marginal=zipf(256))
     # Few dimensions, or tight clusters, make a graph that mixes slowly. Many make hubs.

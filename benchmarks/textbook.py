@@ -20,6 +20,8 @@ class Textbook:
         self.cumulative = torch.stack(products)
 
     def between(self, s: Tensor, t: Tensor) -> Tensor:
+        if (t == s + 1).all():
+            return self.steps[s]
         spans = zip(s.tolist(), t.tolist(), strict=True)
         return torch.stack([reduce(torch.matmul, self.steps[a:b], self.cumulative[0]) for a, b in spans])
 

@@ -12,8 +12,8 @@ import d3pm
 
 def now() -> float:
     """Seconds, once any GPU has caught up."""
-    if torch.accelerator.is_available():
-        torch.accelerator.synchronize()
+    for index in range(torch.accelerator.device_count()):
+        torch.accelerator.synchronize(index)
     return time.perf_counter()
 
 

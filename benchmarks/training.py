@@ -1,14 +1,10 @@
-"""Time training steps and the reading of data: python -m benchmarks.training"""
+"""Time training steps: python -m benchmarks.training"""
 
-import tempfile
 from functools import partial
-from pathlib import Path
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 import typer
-from PIL import Image
 from torch import Tensor
 
 import d3pm
@@ -16,8 +12,7 @@ from d3pm import checkpoint
 from d3pm.corruptions.jump import summary
 from d3pm.losses import stratified_times
 from d3pm.networks import EvidenceNetwork
-from train import data, loop
-from train.data.batches import Batches
+from train import loop
 from train.objective import Objective
 from train.recipe import Recipe
 from train.recipes import RECIPES
@@ -25,7 +20,7 @@ from train.state import State
 
 from .maths import written_out
 from .textbook import Textbook
-from .timing import heading, now, race, row
+from .timing import heading, race, row
 
 LENGTH = 32  # of a row of text
 REPEATS, WARM_UP = 7, 5
@@ -85,46 +80,13 @@ def steps(device: str, compiled: bool) -> None:
         row(name, round(ours), round(slow), slow / ours)
 
 
-def written(folder: Path, kind: str, count: int) -> Path:
-    """Made-up data, as people keep them."""
-    random, folder = np.random.default_rng(0), folder / f"{kind}{count}"
-    folder.mkdir()
-    if kind == "npz":
-        np.savez_compressed(folder / "x.npz", x_train=random.integers(64, size=(count, 32, 32, 3), dtype=np.uint8))
-        return folder / "x.npz"
-    if kind == "jpeg":
-        picture = Image.fromarray(random.integers(256, size=(48, 64, 3), dtype=np.uint8)).resize((640, 480))
-        picture.save(folder / "0.jpg")
-        for i in range(1, count):
-            (folder / f"{i}.jpg").write_bytes((folder / "0.jpg").read_bytes())
-        return folder
-    words = np.array(["".join(random.choice([*"etaoinshrdlu"], random.integers(2, 8))) for _ in range(5000)])
-    (folder / "x.txt").write_text("\n".join(map(" ".join, random.choice(words, (count, 20)).tolist())))
-    return folder / "x.txt"
-
-
-def reading() -> None:
-    heading("Data", "Count", "Reading, s", "A batch, ms")
-    sets = {
-        "32 × 32 × 3 pictures in a compressed `.npz`": ("npz", "cifar10", (500, 50_000)),
-        "640 × 480 JPEG files": ("jpeg", "cifar10", (50, 2000)),
-        "Lines of 20 words, as letters": ("text", "lm1b-char", (2000, 200_000)),
-        "The same as SentencePiece tokens": ("pieces", "lm1b", (2000, 200_000)),
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        for title, (kind, name, counts) in sets.items():
-            for count in counts:
-                path, codec, start = written(Path(folder), kind, count), d3pm.load(name, "cpu").codec, now()
-                rows, seconds = data.read(str(path), "train", codec), now() - start
-                row(title, f"{count:,}", seconds, race([Batches(rows, RECIPES[name].positions, 0).take], 21)[0])
-
-
 def main(device: str = "auto", compiled: bool = typer.Option(False, "--compile")) -> None:
-    """A step is everything from the noise to the optimiser. The network alone is never compiled."""
+    """A step is everything from the noise to the optimiser. The network alone has its head at every position,
+    and is never compiled. The textbook's loss is the KL, and ours is the recipe's.
+    """
     torch.manual_seed(0)
     torch.set_flush_denormal(True)
     steps(device, compiled)
-    reading()
 
 
 if __name__ == "__main__":

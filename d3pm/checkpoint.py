@@ -13,7 +13,7 @@ from torch import Tensor
 from .codecs import PieceCodec
 from .config import Config
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = Config.format_version
 BUNDLED = Path(__file__).parent / "checkpoints"
 CONFIG, WEIGHTS, TOKENIZER = "config.json", "model.safetensors", "tokenizer.model"
 MAX_BYTES = 16 << 20  # of the config, and of the tokenizer

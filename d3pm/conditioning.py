@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import torch
@@ -12,7 +13,7 @@ from .codecs.text import PAD
 from .corruptions import Corruption
 from .corruptions.tiles import Time, spread
 from .diffusion import Diffusion, with_mask
-from .networks import EvidenceNetwork
+from .networks import EvidenceNetwork, Network
 from .sampling import Chain, Frame, lockstep, unless_repeated
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ class Conditioned:
     def __init__(
         self, model: "Model", x: Tensor, known: Tensor | None, labels: Labels, lengths: Lengths, guidance: float
     ) -> None:
-        self.model, self.network, self.guidance = model, model.network, guidance
+        self.model, self.network = model, model.network
         self.context: dict[str, Tensor] = {}  # the network's other arguments
         x = checks.integers("x", checks.host(x), PAD if "lengths" in model.data else 0, model.num_states)
         if "lengths" in model.data:
@@ -48,7 +49,8 @@ class Conditioned:
         if "valid" in self.context:
             self.fixed = torch.where(self.context["valid"], -1 if self.fixed is None else self.fixed, 0)
         self._known = None if known is None else known.expand_as(self.x) >= 0
-        self._call = unless_repeated(self._guided) if self.x.is_cpu else self._guided  # a GPU would wait to compare
+        call = partial(_guided, self.network, self.context, guidance)
+        self._call = unless_repeated(call) if self.x.is_cpu else call  # a GPU would have to wait for the comparison
 
     def states(self, xt: Tensor, p: Corruption) -> Tensor:
         """One column's x_t, checked, on the model's device and with its padding made a state."""
@@ -68,15 +70,7 @@ class Conditioned:
         """One network call for every column's corruption, x_t and t, or none if it would see what it just saw."""
         seen = [self.network.observe(*column, self._known) for column in columns]
         outputs = self._call(torch.cat(seen)).chunk(len(columns))
-        return [self._finished(*pair, *column) for *pair, column in zip(outputs, seen, columns, strict=True)]  # type: ignore[call-arg]
-
-    def _guided(self, seen: Tensor) -> Tensor:
-        context = {name: torch.cat([value] * (len(seen) // len(value))) for name, value in self.context.items()}
-        logits = self.network(seen, **context)
-        if self.guidance != 1:
-            del context["labels"]
-            logits = self.network(seen, **context).lerp_(logits, self.guidance)
-        return logits
+        return [self._finished(out, own, *column) for out, own, column in zip(outputs, seen, columns, strict=True)]
 
     def _finished(self, logits: Tensor, seen: Tensor, p: Corruption, xt: Tensor, t: Time) -> Tensor:
         """The network knows neither a picture's palette nor a corruption's extra, last state, which is its mask."""
@@ -95,6 +89,15 @@ class Conditioned:
     def _padded(self, frame: Frame) -> Frame:
         valid = self.context.get("valid")
         return frame if valid is None else frame.map(lambda values: values.where(valid, PAD))
+
+
+def _guided(network: Network, context: dict[str, Tensor], guidance: float, seen: Tensor) -> Tensor:
+    context = {name: torch.cat([value] * (len(seen) // len(value))) for name, value in context.items()}
+    logits = network(seen, **context)
+    if guidance != 1:
+        del context["labels"]
+        logits = network(seen, **context).lerp_(logits, guidance)
+    return logits
 
 
 def _per_row(name: str, values: object, count: int, low: int, high: int) -> Tensor:

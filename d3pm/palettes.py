@@ -54,10 +54,13 @@ class Palettes:
         # The best witnesses are likely to show their level unchanged. Near black, r is too steep to judge a gap by.
         telling = (pick(flat, x.clamp_max(size - 1)) + 4 * peak.flatten(1).log()).masked_fill(x < size // 32, -math.inf)
         telling, asked = telling.topk(min(WITNESSES, x.shape[1]), sorted=False)
-        if isinstance(t, Tensor) and t.ndim > 1:
-            t = send(t, x.device).flatten(1).gather(1, asked)
-        r = flat[torch.arange(len(x), device=x.device)[:, None], asked]
-        both = torch.stack([r + p.log_evidence(x.gather(1, asked), t)[..., :size], r]).softmax(-1)
+        rows = torch.arange(len(x), device=x.device)[:, None]
+        if p.shared and not (isinstance(t, Tensor) and t.ndim > 1):
+            log_e = p.log_evidence(x[rows, asked], t)
+        else:  # the evidence depends on the position too
+            log_e = p.log_evidence(xt, t).flatten(1, -2)[rows, asked]
+        r = flat[rows, asked]
+        both = torch.stack([r + log_e[..., :size], r]).softmax(-1)
         with torch.autocast(x.device.type, enabled=False):
             after, before = flush(both) @ weights.T
             odds = after.div_(before).log_().nan_to_num_(0).mul_(telling.isfinite()[..., None]).sum(1)

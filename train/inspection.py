@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -14,7 +13,7 @@ from d3pm.codecs import TextCodec
 from .data import Data
 
 SEARCHED = 1_000_000  # training examples, at most
-CHUNK = 1 << 23  # positions
+PAIRS = 1 << 24  # distances at once
 RUN = 6  # words in a row that count as copied
 COMMON = 1e-6  # a word with this share of the training text is a real one
 
@@ -22,11 +21,6 @@ COMMON = 1e-6  # a word with this share of the training text is a real one
 def reports(sets: Sequence[Tensor], train: Data) -> list[str]:
     """The training data are read once, for all sets."""
     return (_texts if isinstance(train.codec, TextCodec) else _arrays)(sets, train)
-
-
-def _chunks(train: Data) -> Iterator[Tensor]:
-    rows = train.spread(SEARCHED)
-    return map(train.take, np.array_split(rows, min(len(rows), 1 + len(rows) * math.prod(train.codec.shape) // CHUNK)))
 
 
 def specks(x: Tensor, size: int) -> Tensor:
@@ -39,16 +33,18 @@ def specks(x: Tensor, size: int) -> Tensor:
 
 def _arrays(sets: Sequence[Tensor], train: Data) -> list[str]:
     """The distance is the root mean square difference of ordered states, and else the share that differ."""
-    codec, x = train.codec, torch.cat(list(sets)).flatten(1).float()
-    nearest = torch.full((len(x),), math.inf)
-    for chunk in _chunks(train):
-        distances = torch.cdist(x, chunk.flatten(1).float(), 2 if codec.ordered else 0)
-        nearest = nearest.minimum(distances.amin(1) / x.shape[1] ** (0.5 if codec.ordered else 1))
+    codec, x = train.codec, torch.cat(list(sets)).flatten(1).double()
+    nearest = x.new_full((len(x),), math.inf)
+    for chunk in train.chunks(SEARCHED):
+        for others in chunk.flatten(1).double().split(max(1, PAIRS // len(x))):
+            distances = torch.cdist(x, others, 2 if codec.ordered else 0)
+            nearest = nearest.minimum(distances.amin(1) / x.shape[1] ** (0.5 if codec.ordered else 1))
     lines = []
     for each, distance in zip(sets, nearest.split([len(each) for each in sets]), strict=True):
         line = f"distance to the nearest training example: median {distance.median():.3g}, least {distance.min():.3g}"
         if codec.ordered and each.ndim > 2:
-            line += f"; {specks(each, codec.num_states).float().mean():.2f} specks each"
+            count = sum(int(specks(part, codec.num_states).sum()) for part in each.split(64))
+            line += f"; {count / len(each):.2f} specks each"
         lines.append(line)
     return lines
 
@@ -62,7 +58,7 @@ def _texts(sets: Sequence[Tensor], train: Data) -> list[str]:
     texts = [[str(decode(row)).split() for row in each] for each in sets]
     runs = [[run for words in text for run in _runs(words)] for text in texts]
     sought, found, vocabulary = set().union(*runs), set[tuple[str, ...]](), Counter[str]()
-    for chunk in _chunks(train):
+    for chunk in train.chunks(SEARCHED):
         for row in chunk:
             vocabulary.update(words := str(decode(row)).split())
             found.update(sought.intersection(_runs(words)))

@@ -11,6 +11,7 @@ from d3pm.codecs import ImageCodec
 
 from . import inspection, quality
 from .data import Data
+from .data.folders import warn
 
 
 class Jury:
@@ -43,6 +44,8 @@ class Jury:
         reference, labels = judge.see(self.train.take(rows))[0], self._numbered(self.train, rows)
         if labels is not None and labels.max() >= 0:
             judge.learn(reference, labels)
+        elif self.labels is not None:
+            warn("The data name none of the model's classes, so those of the samples cannot be checked.")
         self._judge = lambda x, asked: judge.report(x, reference, self.seed, asked)
         return f"against {len(rows)} for training: {self._judge(self._sets['real'], self._real_labels)}"
 

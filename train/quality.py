@@ -64,7 +64,11 @@ class Judge:
     def learn(self, features: Tensor, labels: Tensor) -> None:
         """Fit a linear probe, by logistic regression. A label of -1 is none."""
         mean, spread = features.mean(0), features.std(0) + 1e-6
-        inputs = F.pad((features - mean) / spread, (0, 1), value=1)
+
+        def scaled(seen: Tensor) -> Tensor:
+            return F.pad((seen - mean) / spread, (0, 1), value=1)
+
+        inputs = scaled(features)
         weights = torch.zeros(inputs.shape[1], int(labels.max()) + 1, requires_grad=True)
 
         def loss() -> Tensor:
@@ -74,7 +78,7 @@ class Judge:
             return value
 
         torch.optim.LBFGS([weights], max_iter=200, line_search_fn="strong_wolfe").step(loss)
-        self._probe = lambda seen: (F.pad((seen - mean) / spread, (0, 1), value=1) @ weights).argmax(1)
+        self._probe = lambda seen: (scaled(seen) @ weights).argmax(1)
 
     def report(self, x: Tensor, reference: Tensor, seed: int, labels: Tensor | None = None) -> str:
         """`reference` is the features of real pictures. `labels` are checked against the probe's, after `learn`."""

@@ -1,11 +1,9 @@
 // One corruption's column: pictures, film strips, text and heatmap.
 import { ARROWS, make, paint, percent, pixelAt, placeRing, write } from "./draw.js";
-import { heatmap } from "./heatmap.js";
-import { ask } from "./server.js";
+import { Heat } from "./heat.js";
 import { find, set, state } from "./state.js";
 
 const STRIP = 9;
-const WINDOW = 22;
 const BLURBS = {
   uniform: "jumps to any value at random",
   absorbing: "turns grey, or into a mask",
@@ -32,9 +30,13 @@ export class Column {
       this.find(`div[data-medium=${medium}]`).hidden = Boolean(reason);
     }
     if (!this.panels.picture.reason) this.#addStrips(seek);
+    this.heat = new Heat(this.find(".heat"), run, index);
     this.#listen();
     find("#inspector").before(box);
   }
+
+  // Tokens differ in length, so a line keeps the most room that it has needed, and what is below stays still.
+  growing = new ResizeObserver((lines) => lines.forEach(({ target, borderBoxSize: [size] }) => size.blockSize && (target.style.minHeight = `${size.blockSize}px`)));
 
   find = (selector) => this.box.querySelector(selector);
 
@@ -100,8 +102,7 @@ export class Column {
         write(this.find("p.state"), text.x, clean.text.x.x),
         write(this.find("p.guess"), text.guess ?? clean.text.x, clean.text.x.x, text.confidence),
       ];
-      // Tokens differ in length, so a line keeps the most room that it has needed, and what is below stays still.
-      if (!text.x.words.every((word) => word.length === 1)) lines.forEach((line) => (line.style.minHeight = `${line.offsetHeight}px`));
+      if (!text.x.words.every((word) => word.length === 1)) lines.forEach((line) => this.growing.observe(line));
       if (picked?.medium === "text") lines.forEach((line) => line.children[picked.index].classList.add("picked"));
     }
     this.find("figcaption .role").textContent = run.reversed(position) ? "the model's guess of" : "your input,";
@@ -109,61 +110,9 @@ export class Column {
     this.box.classList.toggle("chosen", picked?.column === index);
   }
 
-  async drawHeatmap(position, picked) {
-    const { run, index } = this;
-    const [medium, kind] = [state.medium === "text" ? "text" : "picture", state.kind === "step" ? "step" : "cumulative"];
-    const [element, panel] = [this.find(".heat .plot"), this.panels[medium]];
-    this.find(".heat").hidden = Boolean(panel.reason);
-    if (panel.reason) return;
-    this.find(".heat").classList.toggle("tall", panel.partial || panel.labels?.length > 16);
-    const [t, packed] = [panel.times[run.tick(position)], run.heatmaps(medium, kind).ticks[run.tick(position)]?.[index]];
-    if (!packed) return;
-    const origin = kind === "step" ? position : 0; // a step's row is where the state goes from here
-    const ends = picked?.medium === medium ? [origin, position].map((at) => run.x(at, index, medium)[picked.index]) : [];
-    const cross = ends.length ? ends.map((each) => panel.states.indexOf(each)) : null;
-    this.kept = this.#window(panel, cross);
-    const drawn = () => {
-      if (!element.on) return;
-      if (!this.view) {
-        element.on("plotly_hover", ({ points: [point] }) => this.#explain(point));
-        element.on("plotly_unhover", () => this.#explain(null));
-      }
-      this.view = { ...run.about(position, index, medium), kind };
-      element.dataset.shown = `${medium} ${kind} ${t}`;
-    };
-    this.#explain(null);
-    await heatmap(element, packed, { kind, t, ticks: panel.ticks, labels: panel.labels, cross, kept: this.kept, drawn });
-  }
-
-  // Of a large vocabulary, as many states as can be labelled: those around the picked one, and the last, such as the mask.
-  #window({ states, partial }, cross) {
-    const all = [...states.keys()];
-    if (!partial || all.length <= WINDOW) return all;
-    const start = Math.max(0, Math.min((cross?.[0] ?? 0) - WINDOW / 2, all.length - WINDOW));
-    return [...all.slice(start, start + WINDOW - 1), all.at(-1)];
-  }
-
-  // Colours have 8 bits, so the exact value is fetched once the pointer rests.
-  #explain(point) {
-    const tip = this.find(".tip");
-    clearTimeout(this.waiting);
-    [tip.hidden, this.waiting] = [true, null];
-    if (!point || this.find(".sketching")) return;
-    const { states, labels } = this.panels[this.view.medium];
-    const [from, to] = [this.kept[point.y], this.kept[point.x]];
-    const ticket = (this.waiting = setTimeout(async () => {
-      const answer = await ask("entry", { ...this.view, source: states[from], target: states[to] });
-      if (ticket !== this.waiting || !answer) return;
-      const name = (i) => (labels ?? states)[i];
-      tip.textContent = `${name(from)} → ${name(to)}: ${answer.value && answer.value.toPrecision(4)}`;
-      Object.assign(tip.style, { left: `${point.bbox.x0}px`, top: `${point.bbox.y0}px` });
-      tip.hidden = false;
-    }, 40));
-  }
-
   remove() {
-    this.#explain(null);
-    Plotly.purge(this.find(".heat .plot"));
+    this.growing.disconnect();
+    this.heat.remove();
     this.box.remove();
   }
 }

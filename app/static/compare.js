@@ -60,7 +60,7 @@ async function start(replay) {
 
 function begin(fresh, replay) {
   const before = run;
-  before?.controller.abort();
+  before?.stop();
   run = fresh;
   if (before) notify("");
   find("#sentence-note").textContent = run.note;
@@ -80,7 +80,7 @@ const drawAllCurves = () => run && findAll(".curves figure").forEach((figure) =>
 
 // Heatmaps are slower than the rest, so they skip to wherever the clock has got to.
 const drawHeatmaps = skipping(async () => {
-  if (run?.moments.length) await Promise.all(columns.map((column) => column.drawHeatmap(position, run.picked(state.pick))));
+  if (run?.moments.length) await Promise.all(columns.map((column) => column.heat.draw(position, run.picked(state.pick))));
   await new Promise(requestAnimationFrame);
 });
 
@@ -126,6 +126,7 @@ export function startCompare() {
     if (!slot.controller) return replay();
     unschedule();
     slot.stop();
+    run?.stop();
     setBusy(false);
     notify("Stopped.");
   };

@@ -1,5 +1,5 @@
 // Pictures and sentences on the page. Whatever a visitor typed is only ever set as text.
-export const bytes = (base64) => Uint8Array.from(atob(base64), (c) => c.charCodeAt(0));
+export const bytes = (base64) => Uint8Array.fromBase64?.(base64) ?? Uint8Array.from(atob(base64), (c) => c.charCodeAt(0));
 export const capital = (word) => word[0].toUpperCase() + word.slice(1);
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const make = (tag, properties = {}, ...children) => {
@@ -22,7 +22,7 @@ export function paint(canvas, x, model) {
   const { data } = image;
   for (let pixel = 0; pixel < x.length / channels; pixel++) {
     if (x[pixel * channels] < 0) continue;
-    for (let c = 0; c < 3; c++) data[4 * pixel + c] = palette[3 * x[pixel * channels + (c % channels)] + c];
+    for (let c = 0; c < 3; c++) data[4 * pixel + c] = palette[3 * x[channels > 1 ? 3 * pixel + c : pixel] + c];
     data[4 * pixel + 3] = 255;
   }
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
@@ -38,8 +38,9 @@ export function write(paragraph, sentence, given, confidence) {
   while (paragraph.children.length < sentence.x.length) paragraph.append(make("span"));
   sentence.words.forEach((word, i) => {
     const token = paragraph.children[i];
-    token.textContent = word;
     token.className = tokenState(sentence, i, given);
+    if (token.textContent !== word) token.textContent = word;
+    if (token.sure === (token.sure = confidence?.[i])) return;
     token.style.setProperty("--sure", confidence?.[i] ?? 1);
     token.title = confidence ? `${percent(confidence[i])} sure` : "";
   });

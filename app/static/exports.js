@@ -7,6 +7,7 @@ import { slide } from "./slide.js";
 import { address, findAll, notify } from "./state.js";
 
 const GIF_SCALE = 0.5;
+const LOST = "The export was cut off before its heatmaps came. Please try again.";
 
 function save(blob, name) {
   const href = URL.createObjectURL(blob);
@@ -30,14 +31,18 @@ export async function copy(text, what) {
 
 const EXPORTS = {
   link: () => copy(address(), "The link"),
-  png: async () => (await slide(run, position, 1))?.toBlob((blob) => save(blob, "d3pm.png")),
+  async png() {
+    const canvas = await slide(run, position, 1);
+    if (!canvas) return notify(LOST, true);
+    canvas.toBlob((blob) => save(blob, "d3pm.png"));
+  },
   npz: () => saveAnswer("npz", run.request, "application/zip"),
   async gif() {
     const [shown, last, frames] = [run, run.moments.length - 1, []];
     const count = Math.min(limits.gifFrames, last + 1);
     for (let i = 0; i < count; i++) {
       const canvas = await slide(shown, Math.round((i * last) / Math.max(1, count - 1)), GIF_SCALE);
-      if (!canvas) return;
+      if (!canvas) return notify(LOST, true);
       frames.push(canvas.toDataURL().split(",")[1]);
     }
     await saveAnswer("gif", { frames }, "image/gif");

@@ -1,10 +1,30 @@
 // A transition matrix, from the colour levels that the server sends.
-import { make } from "./draw.js";
-import { escaped, plot, title } from "./plots.js";
-import { VIRIDIS, inflate, matrixImage, redraw } from "./sketch.js";
+import { bytes, make, paint } from "./draw.js";
+import { named, plot, title } from "./plots.js";
+import { redraw } from "./sketch.js";
 
+const VIRIDIS = ["#440154", "#472d7b", "#3b528b", "#2c728e", "#21918c", "#28ae80", "#5ec962", "#addc30", "#fde725"];
 const SCALE = VIRIDIS.map((stop, i) => [i / (VIRIDIS.length - 1), stop]);
 const scratch = make("canvas");
+let colours = null;
+
+// A heatmap's colour levels, row by row, with its side.
+export async function inflate(base64) {
+  const stream = new Response(bytes(base64)).body.pipeThrough(new DecompressionStream("deflate"));
+  const levels = new Uint8Array(await new Response(stream).arrayBuffer());
+  return { levels, size: Math.sqrt(levels.length) };
+}
+
+export function matrixImage({ levels, size }, canvas = make("canvas")) {
+  if (!colours) {
+    const scale = make("canvas", { width: 256, height: 1 }).getContext("2d");
+    scale.fillStyle = scale.createLinearGradient(1, 0, 256, 0);
+    SCALE.forEach((stop) => scale.fillStyle.addColorStop(...stop));
+    scale.fillRect(1, 0, 255, 1);
+    colours = scale.getImageData(0, 0, 256, 1).data.filter((_, i) => i % 4 < 3);
+  }
+  return paint(canvas, levels, { shape: [size, size, 1], colours });
+}
 
 const short = (value) => (value >= 5e-4 ? value.toFixed(3) : value ? value.toExponential(0) : "0");
 
@@ -23,10 +43,9 @@ function chart(element, { levels, size }, { kind, t, ticks, labels, numbers, cro
   const colorbar = { ...ticks, thickness: 8, outlinewidth: 0, xpad: 4, ypad: 0, tickfont: { size: 10 } };
   const written = numbers ? { text: numbers.map((row) => row.map(short)), texttemplate: "%{text}" } : {};
   const trace = { type: "heatmap", z, zmin: 1, zmax: 255, colorscale: SCALE, hoverinfo: "none", colorbar, ...written };
-  const names = labels && escaped(labels.map((label) => label.slice(0, 10)));
-  const words = labels?.slice(0, -1).some((label) => label.length > 2);
+  const { words, ...names } = named(labels, 10);
   const marks = labels
-    ? { tickvals: [...labels.keys()], ticktext: names, tickfont: { size: 9 } }
+    ? { ...names, tickfont: { size: 9 } }
     : { tickvals: [0, 0.25, 0.5, 0.75, 1].map((share) => Math.min(size - 1, Math.round(share * size))) };
   const axis = { ...marks, fixedrange: true, showgrid: false, zeroline: false, ticks: "" };
   const name = (text) => ({ text, standoff: 2, font: { size: 11 } });
@@ -38,11 +57,10 @@ function chart(element, { levels, size }, { kind, t, ticks, labels, numbers, cro
     xaxis: {
       ...axis,
       range: [-0.5, size - 0.5],
-      ...(labels && !words ? { ticktext: names.map((label) => label.replace("mask", "_")) } : {}),
       tickangle: words ? -90 : 0,
       title: name(`${kind === "step" ? "Q" : "Q̄"}<sub>${t}</sub>: the chance of each x<sub>t</sub> (black is 0)`),
     },
-    yaxis: { ...axis, range: [size - 0.5, -0.5], title: name(`given x<sub>${kind === "step" ? "t−1" : 0}</sub>`) },
+    yaxis: { ...axis, ticktext: names.ticktext?.map((name, i) => (labels[i] === "mask" ? "mask" : name)), range: [size - 0.5, -0.5], title: name(`given x<sub>${kind === "step" ? "t−1" : 0}</sub>`) },
   });
 }
 

@@ -1,13 +1,20 @@
 // Plotly charts. All numbers come from the server; this only draws.
-const CONFIG = { displayModeBar: false, responsive: true };
+const CONFIG = { displayModeBar: false };
 export const AXIS = { fixedrange: true, gridcolor: "rgba(128,128,128,0.2)", zeroline: false };
 export const CURVE_MARGIN = { l: 44, r: 16, t: 22, b: 20, autoexpand: false };
 export const SHARE_AXIS = { ...AXIS, range: [-0.03, 1.03], tickformat: ".0%", tickvals: [0, 0.5, 1] };
 
 export const colour = (element, name) => getComputedStyle(element).getPropertyValue(`--${name}`);
 export const title = (text) => ({ text, font: { size: 12 }, x: 0, xref: "paper", y: 1, yref: "paper", yanchor: "bottom", pad: { b: 6 } });
-// Plotly reads its labels as HTML.
-export const escaped = (labels) => labels.map((label) => label.replaceAll("&", "&amp;").replaceAll("<", "&lt;"));
+
+// Ticks for states, if they have `labels`. `words` are longer than letters, and need more room.
+export function named(labels, longest) {
+  if (!labels) return {};
+  const words = labels.slice(0, -1).some((label) => label.length > 2);
+  const names = labels.map((label) => (words ? label.slice(0, longest) : label.replace("mask", "_")));
+  // Plotly reads its labels as HTML.
+  return { words, tickvals: [...labels.keys()], ticktext: names.map((name) => name.replaceAll("&", "&amp;").replaceAll("<", "&lt;")) };
+}
 
 // `label` is what a screen reader says in place of the chart.
 export async function plot(element, label, traces, layout) {

@@ -4,6 +4,8 @@ import { SCHEDULES, kindName, pictureModel } from "./inputs.js";
 import { job } from "./server.js";
 import { announce } from "./state.js";
 
+const RETRY_MS = 2000;
+
 export class Run {
   constructor(request, header) {
     Object.assign(this, { request, ...header, model: pictureModel(request.picture_model), moments: [], views: {}, controller: new AbortController() });
@@ -13,9 +15,8 @@ export class Run {
   // The way back has the times of the way there, reversed.
   tick = (position) => Math.min(position, this.total - 1 - position);
   reversed = (position) => position >= this.clock.length;
-  panel = (position, column, medium) => this.moments[position].columns[column][medium];
   states = (packed, medium) => (medium === "text" ? packed.x : states(packed, this.model));
-  x = (position, column, medium) => this.states(this.panel(position, column, medium).x, medium);
+  x = (position, column, medium) => this.states(this.moments[position].columns[column][medium].x, medium);
 
   // One kind of heatmap for one medium: `ticks` fills up as they arrive, and `loaded` says when all have.
   heatmaps(medium, kind) {
@@ -28,8 +29,16 @@ export class Run {
       ticks.push(...messages.map(({ columns }) => columns));
       announce("heatmaps");
     };
-    const forget = (finished) => finished || !delete this.views[medium + kind]; // so that the next look asks again
+    const forget = (finished) => {
+      if (!finished) setTimeout(() => delete this.views[medium + kind], RETRY_MS); // so that a later look asks again
+      return finished;
+    };
     return { ticks, loaded: job("heatmaps", { ...this.request, medium, kind }, receive, this.controller.signal).then(forget) };
+  }
+
+  stop() {
+    this.controller.abort();
+    this.controller = new AbortController();
   }
 
   name(column) {

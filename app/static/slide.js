@@ -1,7 +1,7 @@
 // One moment of a comparison, drawn for a slide: always light, and 16:9.
 import { make, paint, percent, tokenState } from "./draw.js";
+import { inflate, matrixImage } from "./heatmap.js";
 import { colour } from "./plots.js";
-import { inflate, matrixImage } from "./sketch.js";
 import { find } from "./state.js";
 
 const [WIDTH, HEIGHT] = [1920, 1080];
@@ -26,7 +26,7 @@ function drawSentence(pen, sentence, given, [left, top, width], tint) {
   });
 }
 
-// Null if the server did not send its heatmaps, which the visitor is told.
+// Null if its heatmaps did not come.
 export async function slide(run, at, scale) {
   const matrices = run.heatmaps("picture", "cumulative");
   if (!(await matrices.loaded)) return null;

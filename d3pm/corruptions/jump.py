@@ -68,11 +68,11 @@ def pick(values: Tensor, x: Tensor) -> Tensor:
 
 
 def unstuck(log_weights: Tensor, x: Tensor) -> Tensor:
-    """`or_stay` for logarithms, in place."""
+    """`or_stay` for logarithms."""
     stuck = log_weights.amax(-1).isneginf()
     if x.is_cpu and not stuck.any():
         return log_weights
-    return log_weights.scatter_(-1, x[..., None], pick(log_weights, x).masked_fill(stuck, 0)[..., None])
+    return log_weights.scatter(-1, x[..., None], pick(log_weights, x).masked_fill(stuck, 0)[..., None])
 
 
 def floor(dtype: torch.dtype) -> float:

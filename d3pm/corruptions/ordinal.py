@@ -20,14 +20,13 @@ class Ordinal(Dense):
     """Q_t[i, j] = kernel_t(|i - j|) within `band`, and the diagonal takes what is left of the row."""
 
     grid = "quadratic"
-    _mirrored = True
 
     def __init__(self, num_states: int, betas: Any, band: int | None, steps: int | None, high: float) -> None:
         self.num_states = checks.integer("num_states", num_states, 2, MAX_DENSE_STATES)
         self.band = num_states - 1 if band is None else min(checks.integer("band", band, 1), num_states - 1)
         self.betas = chosen_betas(betas, steps, self._default, high)
         super().__init__(num_states, len(self.betas), complete=betas is None)
-        self.prior = flat(num_states)
+        self.prior, self._mirrored = flat(num_states), type(self).step_matrix is Ordinal.step_matrix
 
     @abstractmethod
     def _kernel(self, betas: Tensor) -> Tensor:

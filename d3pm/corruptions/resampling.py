@@ -1,6 +1,7 @@
 """Q_t = (1 - beta_t) I + beta_t 1 pi: uniform and absorbing noise and their mixtures, in closed form."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -25,6 +26,7 @@ class Resampling(Corruption):
     grid = "ends"
     spiked = True
     _tabulated = False
+    _jumps: Callable[..., tuple[ResamplingJump, ResamplingJump]]
 
     def __init__(self, prior: Any, betas: Any = None, *, steps: int | None = None) -> None:
         self._prior = checks.distributions("prior", prior)
@@ -58,9 +60,6 @@ class Resampling(Corruption):
             with torch.inference_mode(False):
                 jump = self._spans[key] = self._span(s, t, like)
         return jump
-
-    def _jumps(self, s: Tensor, t: Tensor, like: Tensor) -> tuple[ResamplingJump, ResamplingJump]:
-        return self._jump(torch.zeros_like(s), s, like), self._jump(s, t, like)
 
     def _span(self, s: Tensor, t: Tensor, like: Tensor) -> ResamplingJump:
         clock = self._copy("_clock", t.device, precise(t.device))

@@ -7,7 +7,10 @@ import math
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
+
+from .blocks import Residual, norm, zeroed
 
 FILTERS = 14
 
@@ -37,14 +40,29 @@ def soft(x: Tensor) -> Tensor:
     return x * (1 + x * x / 4).rsqrt().sqrt()
 
 
-def edge_filters(channels: int) -> nn.Parameter:
-    return nn.Parameter(torch.randn(FILTERS, 8 * channels) / math.sqrt(8 * channels))
+class Feedback(nn.Module):
+    """A residual block that is told `news` numbers about each position, and answers with `answers` of its own."""
+
+    def __init__(self, channels: int, width: int, news: int, answers: int) -> None:
+        super().__init__()
+        self.filters = nn.Parameter(torch.randn(FILTERS, 8 * channels) / math.sqrt(8 * channels))
+        self.hear = nn.Linear(news * channels + FILTERS, width)
+        self.think = Residual(width)
+        self.head = zeroed(nn.Linear(width, answers * channels))
+
+    def answer(self, x: Tensor, news: list[Tensor], best: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]:
+        """It also sees how the `best` guess differs from pixel to pixel, in units of `scale`."""
+        with torch.autocast(x.device.type, enabled=False):  # bfloat16 cannot resolve 256 levels
+            edges = soft(torch.tensordot(self.filters, _differences(best), 1) / scale.mean(0))
+            heard = self.hear(torch.cat([*news, edges]).flatten(1).T).view(x.shape)
+        x = self.think(x + heard)
+        with torch.autocast(x.device.type, enabled=False):
+            output = torch.addmm(self.head.bias[:, None], self.head.weight, norm(x.float()).flatten(0, 2).T)
+        return x, output.view(-1, *best.shape)
 
 
-def edges(filters: Tensor, x: Tensor, scale: Tensor) -> Tensor:
-    """Filtered differences from each pixel to its eight neighbours, in units of `scale`. -> (FILTERS, B, H, W)."""
-    height, width = x.shape[2:]
-    wide = torch.cat([x[:, :, :1], x, x[:, :, -1:]], 2)
-    wide = torch.cat([wide[..., :1], wide, wide[..., -1:]], 3)
+def _differences(x: Tensor) -> Tensor:
+    """From each pixel to its eight neighbours, the border being repeated. (C, B, H, W) -> (8C, B, H, W)."""
+    (height, width), wide = x.shape[2:], F.pad(x, (1, 1, 1, 1), mode="replicate")
     around = [wide[..., i : i + height, j : j + width] for i in range(3) for j in range(3) if (i, j) != (1, 1)]
-    return soft(torch.tensordot(filters, (torch.stack(around) - x).flatten(0, 1), 1) / scale.mean(0))
+    return (torch.stack(around) - x).flatten(0, 1)

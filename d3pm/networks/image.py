@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from .blocks import Conv, FeedForward, Residual, layers, norm, zeroed
-from .feedback import FILTERS, Bump, bump_of, edge_filters, edges, flat_square, soft
+from .blocks import Conv, FeedForward, layers, norm
+from .feedback import Bump, Feedback, bump_of, flat_square, soft
 from .unet import MixtureUNet
 
 FEATURES = 16
@@ -22,40 +22,32 @@ def _projections(marginal: Tensor) -> Tensor:
     return torch.cat([weighted, torch.stack([level, level**2], 1)], 1)
 
 
-class Review(nn.Module):
+class Review(Feedback):
     """Works out what the mixture and the evidence together say of each pixel, and corrects its neighbours by that."""
 
     def __init__(self, channels: int, width: int, components: int) -> None:
-        super().__init__()
-        self.filters = edge_filters(channels)
-        self.hear = nn.Linear((6 + components) * channels + FILTERS, width)
-        self.think = Residual(width)
-        self.head = zeroed(nn.Linear(width, 3 * components * channels))
+        super().__init__(channels, width, 6 + components, 3 * components)
 
     def forward(self, x: Tensor, mixture: Tensor, bump: Bump, size: int) -> tuple[Tensor, Tensor]:
         """`mixture` is (3, M, C, B, H, W), in the terms of `logistic_mixture`."""
-        with torch.autocast(x.device.type, enabled=False):
-            weight, mean, log_scale = mixture[0], mixture[1], mixture[2].clamp(-5, 5) - 2
-            scale, half = log_scale.exp(), (3 * bump.variance + (size - 1) ** -2).sqrt()
-            # The bump as a box. Past either end of the levels it is open, since the end bins take the tails.
-            high, low = bump.mean + half, bump.mean - half
-            high, low = high + 99 * (high > 1), low - 99 * (low < -1)
-            inside = torch.sigmoid((high - mean) / scale) - torch.sigmoid((low - mean) / scale)
-            share = bump.log_odds.sigmoid()
-            true = share * (inside + 1e-5) / half
-            chance = true + 1 - share
-            blame, trust, level = (weight + chance.log()).softmax(0), true / chance, mean.clamp(-1, 1)
-            gain = trust * scale.square() / (scale.square() + bump.variance)
-            pull, unit = (blame * gain * (bump.mean - level)).sum(0), (blame * log_scale).sum(0)
-            best, width = (blame * level).sum(0) + pull, unit.exp() + 0.004
-            news = [(blame * trust).sum(0), (blame * gain).sum(0), soft(pull / width), 2 * best, unit / 2 + 2]
-            news += [soft(best.neg().add(bump.mean) / (width + half)) * share / 2, *(2 * blame)]
-            heard = self.hear(torch.cat([*news, edges(self.filters, best, width)]).flatten(1).T).view(x.shape)
-        x = self.think(x + heard)
-        with torch.autocast(x.device.type, enabled=False):
-            output = torch.addmm(self.head.bias[:, None], self.head.weight, norm(x.float()).flatten(0, 2).T)
-            more, shift, change = output.view(mixture.shape)
-            return x, mixture + torch.stack([more, scale * shift, change / 2])
+        weight, mean, log_scale = mixture[0], mixture[1], mixture[2].clamp(-5, 5) - 2
+        scale, half = log_scale.exp(), (3 * bump.variance + (size - 1) ** -2).sqrt()
+        # The bump as a box. Past either end of the levels it is open, since the end bins take the tails.
+        high, low = bump.mean + half, bump.mean - half
+        high, low = high + 99 * (high > 1), low - 99 * (low < -1)
+        inside = torch.sigmoid((high - mean) / scale) - torch.sigmoid((low - mean) / scale)
+        share = bump.log_odds.sigmoid()
+        true = share * (inside + 1e-5) / half
+        chance = true + 1 - share
+        blame, trust, level = (weight + chance.log()).softmax(0), true / chance, mean.clamp(-1, 1)
+        gain = trust * scale.square() / (scale.square() + bump.variance)
+        pull, unit = (blame * gain * (bump.mean - level)).sum(0), (blame * log_scale).sum(0)
+        best, width = (blame * level).sum(0) + pull, unit.exp() + 0.004
+        news = [(blame * trust).sum(0), (blame * gain).sum(0), soft(pull / width), 2 * best, unit / 2 + 2]
+        news += [soft((bump.mean - best) / (width + half)) * share / 2, *(2 * blame)]
+        x, output = self.answer(x, news, best, width)
+        more, shift, change = output.view(mixture.shape)
+        return x, mixture + torch.stack([more, scale * shift, change / 2])
 
 
 class ImageNetwork(MixtureUNet):

@@ -10,40 +10,31 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from .blocks import FeedForward, Residual, layers, norm, zeroed
-from .feedback import FILTERS, Bump, bump_of, edge_filters, edges, flat_square, soft
+from .blocks import FeedForward, layers, norm, zeroed
+from .feedback import Bump, Feedback, bump_of, flat_square, soft
 from .unet import MixtureUNet
 
 LOG_SCALES = (-6.0, 0.5)  # of an estimate; levels run from -1 to 1
 
 
-class Stage(nn.Module):
+class Stage(Feedback):
     """One correction of the estimate, which is a mean and a log-scale at each position."""
 
     def __init__(self, channels: int, width: int) -> None:
-        super().__init__()
-        self.filters = edge_filters(channels)
-        self.hear = nn.Linear(6 * channels + FILTERS, width)
-        self.think = Residual(width)
-        self.head = zeroed(nn.Linear(width, 3 * channels))
+        super().__init__(channels, width, 6, 3)
 
     def forward(self, x: Tensor, mean: Tensor, log_scale: Tensor, bump: Bump) -> tuple[Tensor, Tensor, Tensor]:
-        with torch.autocast(x.device.type, enabled=False):  # bfloat16 cannot resolve 256 levels
-            scale = log_scale.exp()
-            total = scale * scale + bump.variance
-            surprise = torch.log(1 + (bump.mean - mean).square() / (4 * total))
-            # Does the bump tell of this pixel, or is it an outlier? The estimate has the tails of Student's t(4).
-            trust = torch.sigmoid(bump.log_odds - 0.5 * total.log() - 2.5 * surprise)
-            gain = trust * scale * scale / total
-            pull = gain * (bump.mean - mean)
-            best = mean + pull
-            news = [2 * trust - 1, 2 * gain - 1, soft(pull / scale), trust * surprise, 2 * best, log_scale / 2 + 1]
-            heard = self.hear(torch.cat([*news, edges(self.filters, best, scale)]).flatten(1).T).view(x.shape)
-        x = self.think(x + heard)
-        with torch.autocast(x.device.type, enabled=False):
-            output = torch.addmm(self.head.bias[:, None], self.head.weight, norm(x.float()).flatten(0, 2).T)
-            taken, shift, change = output.view(3, *mean.shape)
-            return x, mean + taken.sigmoid() * pull + scale * shift, (log_scale + change - 0.3).clamp(*LOG_SCALES)
+        scale = log_scale.exp()
+        total = scale * scale + bump.variance
+        surprise = torch.log(1 + (bump.mean - mean).square() / (4 * total))
+        # Does the bump tell of this pixel, or is it an outlier? The estimate has the tails of Student's t(4).
+        trust = torch.sigmoid(bump.log_odds - 0.5 * total.log() - 2.5 * surprise)
+        gain = trust * scale * scale / total
+        pull = gain * (bump.mean - mean)
+        best = mean + pull
+        news = [2 * trust - 1, 2 * gain - 1, soft(pull / scale), trust * surprise, 2 * best, log_scale / 2 + 1]
+        x, (taken, shift, change) = self.answer(x, news, best, scale)
+        return x, mean + taken.sigmoid() * pull + scale * shift, (log_scale + change - 0.3).clamp(*LOG_SCALES)
 
 
 class RefiningNetwork(MixtureUNet):

@@ -25,7 +25,7 @@ def test_saving_loses_nothing(name, request, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["README.md", "config.json", "model.safetensors"]
 
 
-@pytest.mark.parametrize("name", ["image", "text", "refining", "map", "ddpm", "t5", "sequence"])
+@pytest.mark.parametrize("name", ["image", "text", "refining", "map", "ddpm", "t5", "sequence", "palettes"])
 def test_format_1_opens_and_predicts_as_it_did(name):
     model, expected = d3pm.load(FORMAT_1 / name, "cpu"), load_file(FORMAT_1 / f"{name}.safetensors")
     for corruption in model.corruptions:

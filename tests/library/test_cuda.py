@@ -48,6 +48,15 @@ def test_the_branches_that_a_gpu_takes_give_the_same_answers(kind, monkeypatch):
     assert torch.equal(c.p.step(sharp, c.xt, c.s, c.t, d3pm.Streams(0)), expected)
 
 
+def test_the_mixture_form_has_the_same_gradient_on_the_gpus_branches(monkeypatch):
+    logits, x0 = torch.randn(3, 4, 5, requires_grad=True), torch.randint(5, (3, 4))
+    diffusion, gradients = d3pm.Diffusion(lambda *_: logits, d3pm.Absorbing(6, steps=9), "mixture"), []
+    for on_cpu in (True, False):
+        monkeypatch.setattr(torch.Tensor, "is_cpu", on_cpu)
+        gradients += torch.autograd.grad(diffusion.loss(x0, t=7, generator=d3pm.Streams(0)), logits)
+    close(*gradients, 1e-6)
+
+
 @cuda
 @every_kind
 @pytest.mark.parametrize("times_on", ["cpu", "cuda"])

@@ -1,4 +1,6 @@
+import gc
 import itertools
+import weakref
 
 import pytest
 import torch
@@ -122,6 +124,17 @@ def test_the_network_is_skipped_while_nothing_is_unmasked(tiny_text):
     assert len(calls) == 1 + sum(not torch.equal(a.x, b.x) for a, b in itertools.pairwise(frames)) <= 4
 
 
+def test_logits_are_freed_without_the_cycle_collector(tiny_image):
+    outputs = []
+    tiny_image.network.register_forward_hook(lambda _, __, logits: outputs.append(weakref.ref(logits)))
+    gc.disable()
+    try:
+        tiny_image.sample(1, steps=2)
+        assert [output() for output in outputs] == [None, None]
+    finally:
+        gc.enable()
+
+
 def test_autoregression_runs_on_an_evidence_fed_model(tiny_text):
     x, p = torch.randint(5, (2, 6)), d3pm.Autoregressive(6, 6)
     hidden = [x.masked_fill(torch.arange(6) >= i, 5) for i in range(6)]
@@ -156,6 +169,8 @@ def test_the_logistic_mixture_is_differences_of_cdfs_with_the_tails_in_the_end_b
     cdf = torch.sigmoid((torch.linspace(-1, 1, 33).double()[1::2] - mean) * torch.exp(2 - log_scale))
     bins = F.pad(F.pad(cdf, (1, 0)), (0, 1), value=1).diff()
     close(logistic_mixture(output, 17).exp(), (weight.softmax(1) * bins).sum(1), 1e-8)
+    states = torch.randint(17, (50, 9))
+    close(logistic_mixture(output, 17, states), logistic_mixture(output, 17).gather(1, states), 1e-12)
     wild = (100 * torch.randn(500, 6)).requires_grad_()
     assert torch.autograd.grad(logistic_mixture(wild, 256).sum(), wild)[0].isfinite().all()
 

@@ -100,6 +100,23 @@ def test_heatmaps_follow_the_clock_and_give_exact_values(visit, playground):
         page.mouse.move(0, 0)
 
 
+def test_a_moving_clock_is_sketched_and_plotly_waits_for_it_to_rest(visit, playground):
+    page = visit(steps=2, at=0, medium="text")
+    plot = panel(page, "absorbing", ".heat .plot")
+    expect(plot).to_have_attribute("data-shown", "text cumulative 0")
+    page.evaluate("() => { window.held = []; window.setTimeout = work => held.push(work) }")
+    scrub(page, 2)
+    expect(plot.locator(".sketch")).to_be_visible()
+    expect(plot.locator(".xtitle")).to_contain_text("400")
+    assert plot.get_attribute("data-shown") == "text cumulative 0"
+    sketch = plot.locator(".sketch")
+    row = rgba(sketch, *sketch.evaluate("canvas => [canvas.height, canvas.width]"))[2, :, :3]
+    assert [bool(row[int((cell + 0.5) * len(row) / 28)].any()) for cell in range(28)] == [True, *[False] * 26, True]
+    page.evaluate("held.forEach(work => work())")
+    expect(plot).to_have_attribute("data-shown", "text cumulative 400")
+    expect(sketch).to_be_hidden()
+
+
 def test_a_click_shows_a_positions_numbers_as_the_clock_moves(visit, playground):
     page, settings = visit(example="bag", sentence="a good day", steps=4, depth=600, seed=1, at=2), result(playground)
     frames, times = settings["columns"]["gaussian"]["picture"], settings["times"]

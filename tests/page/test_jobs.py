@@ -6,6 +6,7 @@ import itertools
 import json
 import math
 import random
+import zlib
 
 import numpy as np
 import pytest
@@ -176,6 +177,13 @@ def test_the_colour_scale_shows_structure_at_every_time(playground, kind, t):
     colours = heatmaps.levels(playground.picture().usual(kind)[1].matrix(0, t), 256)
     assert int(colours[0, 0]) - int(colours[0, 255]) >= 3
     assert heatmaps.levels(torch.tensor([0, 1e-300, 1], dtype=torch.float64), 256).tolist() == [0, 1, 255]
+
+
+def test_heatmaps_come_for_each_tick_and_each_column_that_has_the_medium(playground):
+    request = wanted(playground, text_model="lm1b", sentence="on Monday", steps=2)
+    ticks = [message["columns"] for message in do(playground, "heatmaps", **request, medium="text")]
+    assert [[bool(each) for each in columns] for columns in ticks] == [[True, True, False]] * 3
+    assert list(zlib.decompress(base64.b64decode(ticks[0][0]))) == (255 * np.eye(4)).ravel().tolist()
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -118,6 +118,27 @@ def test_scoring_a_sample_of_the_positions_leaves_the_loss_unbiased(tiny_text):
     assert sampled == pytest.approx(whole, rel=0.02)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_loss_from_two_levels_is_the_loss_from_all(tiny_image, monkeypatch, seed):
+    recipe = RECIPES["fashion-mnist"].changed(shares={"uniform": 1, "absorbing": 1}, scored=1, clean_share=0.5)
+    x, weights, results = torch.randint(16, (11, 5, 6, 3)), list(tiny_image.network.parameters()), []
+    for spiked in (True, False):
+        monkeypatch.setattr(d3pm.Resampling, "spiked", spiked)
+        loop.seed_everything(seed)
+        loss = Objective(tiny_image, recipe)(x, None)
+        results.append((loss, *torch.autograd.grad(loss, weights)))
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)
+
+
+def test_palettes_are_kept_only_for_data_that_have_them(fashion):
+    levels, recipe = np.random.default_rng(0).integers(256, size=(9, 28, 28, 1)), RECIPES["fashion-mnist"]
+    for x, expected in ((levels, False), (levels % 52 * 5, True)):
+        examples = data.Data(fashion.codec, x)
+        for model in (models.new(recipe, examples), models.adapted(fashion, recipe, examples)):
+            assert model.config.palettes == ("palettes" in model.data) == expected
+    assert model.data["palettes"][51] == 9
+
+
 def test_overrides_are_typed(command, text):
     recipe = RECIPES["lm1b"].overridden(
         ["network.depth=2", "flip=True", "lr=1e-3", "tokens=letters", "shape=[8, 8, 1]"]

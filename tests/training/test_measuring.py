@@ -12,7 +12,7 @@ from PIL import Image
 import d3pm
 from d3pm.codecs import ImageCodec
 from tests.library.test_docs import blocks
-from train import data, evaluation, quality
+from train import data, evaluation, inspection, quality
 
 
 def test_perplexity_counts_words_sentence_ends_and_lengths(tiny_text):
@@ -70,11 +70,49 @@ def test_the_frechet_distance_goes_by_its_networks_name(command, tiny_image):
     assert near.startswith("Fréchet distance on facebook/dinov2-small ")
     assert abs(float(near.split()[-1])) < 0.01 * float(far.split()[-1])
     tiny_image.save("tiny")
-    np.savez("a.npz", x_train=dark.flatten(0, 1).byte(), x_test=bright.byte())
-    options = ["--features", quality.STAND_IN, "--samples", 4, "--references", 2, "--corruption", "uniform"]
-    real, _, drawn = command("evaluate", "tiny", "--data", "a.npz", *options).splitlines()
+    labelled = {"y_train": ["dog"] * 8, "y_test": ["dog", "dog", "dog", "cat"]}
+    np.savez("a.npz", x_train=dark.flatten(0, 1).byte(), x_test=bright.byte(), **labelled)
+    options = [
+        "--features",
+        quality.STAND_IN,
+        "--samples",
+        4,
+        "--references",
+        2,
+        "--corruption",
+        "uniform",
+        "--guidance",
+        2,
+    ]
+    real, _, drawn, *_ = command("evaluate", "tiny", "--data", "a.npz", *options).splitlines()
     assert real.startswith("real ")
     assert all("Fréchet distance on" in line for line in (real, drawn))
+    assert (real.split(", ")[-1], drawn.split(", ")[-1]) == ("75.0% of the right class", "50.0% of the right class")
+
+
+def test_copies_and_specks_are_counted():
+    train = np.zeros((3, 4, 4, 1), np.uint8) + np.array([0, 100, 200], np.uint8)[:, None, None, None]
+    x = torch.from_numpy(train).long()
+    x[1] += 3
+    x[2, 0, 0], x[2, 2, 2], x[2, 0, 2:] = 0, 120, 0  # two specks, and a pair that is none
+    assert inspection.specks(x, 256).tolist() == [0, 0, 2]
+    assert inspection.reports([x], data.Data(ImageCodec((4, 4, 1)), train)) == [
+        "distance to the nearest training example: median 3, least 0; 0.67 specks each"
+    ]
+
+
+def test_real_words_their_entropy_and_copied_runs_are_counted(command, lm, tmp_path, text):
+    (tmp_path / "train.txt").write_text("one two three four five six seven")
+    (tmp_path / "valid.txt").write_text("eight")
+    train = data.read(str(tmp_path / "train.txt"), "all", lm.codec)
+    x = lm.encode("one two three four five six xq zz")[None]
+    assert inspection.reports([x], train) == [
+        "75.0% of 8 words are real, with an entropy of 3.00 bits; 33.3% of runs of 6 words are in the training data"
+    ]
+    words = ["evaluate", "lm1b-char", "--data", text, "--limit", 2, "--steps", 2, "--corruption", "absorbing"]
+    real, drawn = command(*words, "--samples", 4, "--top-p", 0.5).splitlines()[-2:]
+    assert (real.split()[:2], drawn.split()[:2]) == (["real", "100.0%"], ["absorbing", "2"])
+    command(*words, "--samples", 4, "--guidance", 2, fails="needs a model with classes")
 
 
 def test_inception_gives_fid_and_is(monkeypatch):

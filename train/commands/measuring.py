@@ -95,8 +95,8 @@ def evaluate(
             each = (time.perf_counter() - start) / len(drawn)
             line = f"{len(drawn)} samples of {taken} steps: {each:.3f} s each on {loaded.device.type}"
             print(f"{'':16}{line}" + (jury.hear(f"{name} {taken}", drawn) if jury else ""), flush=True)
-    for name, line in jury.inspected() if jury else ():
-        print(f"{name:16}{line}")
+    for name, line in jury.inspected() if jury and split in ("valid", "test") else ():
+        print(f"{name:15} {line}")
 
 
 def sample(

@@ -1,8 +1,10 @@
 """One split of a data set, as integer states. What is read from many files lies on disk, not in memory."""
 
+import math
 import os
 import tempfile
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -13,6 +15,8 @@ from torch import Tensor
 
 from d3pm.codecs import Codec
 from d3pm.codecs.text import PAD
+
+CHUNK = 1 << 22
 
 Split = Literal["train", "valid", "test", "all"]
 
@@ -46,6 +50,11 @@ class Data:
     def spread(self, count: int) -> np.ndarray:
         """At most `count` rows, evenly through the data, which may be sorted by class."""
         return np.linspace(0, len(self), min(count, len(self)), endpoint=False).astype(np.int64)
+
+    def chunks(self, count: int) -> Iterator[Tensor]:
+        """Those rows themselves, a few million positions at a time."""
+        rows, size = self.spread(count), max(1, CHUNK // math.prod(self.codec.shape))
+        return (self.take(rows[start : start + size]) for start in range(0, len(rows), size))
 
     def checksum(self) -> int:
         parts = [np.ascontiguousarray(part) for part in (self.values, self.edges, self.labels) if part is not None]

@@ -10,9 +10,8 @@ from torch import Tensor
 import d3pm
 from d3pm import palettes
 
-from .rows import Data
+from .rows import CHUNK, Data
 
-CHUNK = 1 << 22
 PAIRS = 1 << 22  # about so many neighbouring positions make the embeddings
 PICTURES = 1 << 15  # so many are asked for their palettes
 CONTEXTS = 256  # a symbol's company is told by these, the commonest
@@ -28,8 +27,9 @@ def statistics(data: Data, wanted: Collection[str]) -> dict[str, Tensor]:
         x = data.take(data.spread(1 + PAIRS // math.prod(data.codec.shape)))
         tables["graph"] = d3pm.nearest_neighbours(_embeddings(x, counts))
     if "palettes" in wanted:
-        parts = (data.take(rows) for rows in np.array_split(data.spread(PICTURES), 1 + min(len(data), PICTURES) // 256))
-        tables["palettes"] = torch.stack([palettes.count(x, data.codec.num_states) for x in parts]).sum(0)
+        tables["palettes"] = torch.stack([palettes.count(x, data.codec.num_states) for x in data.chunks(PICTURES)]).sum(
+            0
+        )
     return tables
 
 

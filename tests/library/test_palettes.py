@@ -1,0 +1,46 @@
+import pytest
+import torch
+
+import d3pm
+from app.media import EXAMPLES
+from d3pm import palettes
+from tests.cases import close
+
+
+def stretched(x, top):
+    return (x.double() * (255 / top)).long()
+
+
+def test_a_stretched_picture_is_counted_under_its_own_palette():
+    tops = torch.randint(1, 256, (40,)).tolist()
+    x = torch.stack([stretched(torch.arange(256).clamp_max(top), top) for top in tops])
+    assert palettes.count(x, 256).tolist() == torch.tensor(tops).bincount(minlength=256).tolist()
+
+
+@pytest.mark.parametrize("kind", [d3pm.Uniform, d3pm.Absorbing, d3pm.Gaussian])
+def test_the_tilt_is_bayes_rule(kind):
+    """With levels 0..6, palette 3 is 0, 2, 4, 6. Its inner levels stand for two each."""
+    p, logits, xt = kind(7, steps=20), torch.randn(2, 5, 7), torch.randint(7, (2, 5))
+    weights = torch.tensor([[1, 0, 2, 0, 2, 0, 1], [1] * 7]) + palettes.STRAY
+    r = logits.softmax(-1)[:, None] * weights[:, None]
+    chance = torch.linalg.vecdot(r / r.sum(-1, keepdim=True), p.evidence(xt, 6).float()[:, None]).prod(-1)
+    posterior = chance * torch.tensor([3, 2])
+    prior = palettes.Palettes(torch.tensor([0, 0, 0, 3, 0, 0, 1]), torch.ones(7))
+    tilt = prior.tilt(logits, torch.ones(2, 5), p, xt, 6)
+    close(tilt[:, 0].exp(), posterior / posterior.sum(1, keepdim=True) @ weights, 1e-5)
+
+
+def test_the_bundled_model_finds_a_palette_and_keeps_to_it(fashion):
+    picture = fashion.encode(next((EXAMPLES / "fashion-mnist").glob("*dress*")))[None]
+    x = stretched(picture * 100 // 255, 100)
+    for name in ("uniform", "absorbing"):
+        assert fashion.bits_per_dim(x, name, draws=4).total < fashion.bits_per_dim(picture, name, draws=4).total - 0.3
+        filled = fashion.sample(1, name, known=x.index_fill(1, torch.arange(10, 18), -1), steps=4, seed=0)
+        assert palettes.levels(256)[100][filled].float().mean() > 0.99
+
+
+def test_each_position_may_have_a_clock_of_its_own(fashion):
+    x = fashion.encode(next((EXAMPLES / "fashion-mnist").glob("*dress*")))[None]
+    p = d3pm.Autoregressive(257, 784)
+    xt = p.corrupt(x, 300)
+    close(fashion.predict(xt, 300, p), fashion.predict(xt, torch.full_like(xt, 500), d3pm.Absorbing(257)), 1e-3)
