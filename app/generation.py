@@ -37,7 +37,7 @@ def _chain(medium: Medium, request: Generate) -> Corruption:
 
 
 def _guided(request: Generate) -> dict[str, Any]:
-    return {"seed": request.seed, "guesses": False} | (
+    return {"seed": request.seed, "top_p": request.top_p, "guesses": False} | (
         {"labels": request.label, "guidance": request.guidance} if request.label else {}
     )
 
@@ -47,7 +47,8 @@ def samples(playground: Playground, request: Generate) -> Rows:
     picture = playground.picture(request.picture_model)
     plans: list[tuple[Medium, int, dict[str, Any]]] = [(picture, request.count, _guided(request))]
     if text := playground.texts.get(request.text_model or playground.text().name):  # DistilBERT only fills in
-        plans.append((text, COMPLETIONS, {"seed": request.seed, "guesses": False}))
+        options = {"seed": request.seed, "top_p": request.text_top_p, "grid": "linear", "guesses": False}
+        plans.append((text, COMPLETIONS, options))
     for number, (medium, count, options) in enumerate(plans):
         try:
             for frame in medium.model.generate(count, _chain(medium, request), steps=STEPS, **options):

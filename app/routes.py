@@ -18,7 +18,7 @@ from starlette.types import Receive, Scope, Send
 
 from .guards import MAX_UPLOAD_MB
 from .jobs import JOBS, Messages, Worker, chunks, line
-from .requests import MAX_COLUMNS, MAX_EDITED, MAX_GIF_FRAMES
+from .requests import MAX_COLUMNS, MAX_EDITED, MAX_GIF_FRAMES, Generate
 
 STATIC = Path(__file__).parent / "static"
 PLOTLY = Path(plotly.__file__).parent / "package_data" / "plotly.min.js"
@@ -65,6 +65,7 @@ def routes(worker: Worker) -> list[BaseRoute]:
     uploads = Lane(SEATS // 2, 1)
     catalogue = worker.playground.catalogue() | {
         "defaults": worker.opening.model_dump(exclude={"picture"}),
+        "sampling": Generate().model_dump(include={"guidance", "top_p", "text_top_p", "count"}),
         "limits": {
             "columns": MAX_COLUMNS,
             "edited": MAX_EDITED,

@@ -20,7 +20,7 @@ def jobs(worker: Worker) -> dict[str, tuple[str, dict[str, Any]]]:
     bag, cat = (pictures[m].examples[n].flatten().tolist() for m, n in (("fashion-mnist", "bag"), ("cifar10", "cat")))
     colour = {"picture": cat, "picture_model": "cifar10", "text_model": "lm1b"}
     pixel = {"column": {"kind": "gaussian"}, "medium": "picture", "s": 270, "t": 282, "x": bag, "clean": 0, "index": 0}
-    guided = {"column": {"kind": "gaussian"}, "label": "bag", "guidance": 2}
+    guided = {"column": {"kind": "gaussian"}, "label": "bag"}
     return {
         "The opening comparison, at start-up": ("compare", opening),
         "The same for each later visitor": ("compare", opening),

@@ -21,7 +21,8 @@ STRAY = 1e-4  # the weight of a level outside its palette, so that no picture is
 def levels(size: int) -> Tensor:
     """(K, K): whether palette M holds each level. The rounding is that of float64, as in the code that stretches."""
     steps = torch.arange(size, dtype=torch.float64)
-    stretched = torch.minimum(steps, steps[:, None]) * ((size - 1) / steps.clamp_min(1))[:, None]
+    gaps = steps[-1] / steps.clamp_min(1)  # a number over a tensor would be rounded twice, by way of the reciprocal
+    stretched = torch.minimum(steps, steps[:, None]) * gaps[:, None]
     return torch.zeros(size, size, dtype=torch.bool).scatter_(1, stretched.long(), True)
 
 

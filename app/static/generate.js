@@ -7,16 +7,16 @@ import { find, findAll, follow, notify, onEnter, set, show, state } from "./stat
 
 const EXAMPLES = { character: "the pre__dent said on m__day that ___ would _____", token: "The president said on _ that he would _ _ the _ ." };
 
-const PICTURE = ["pictureModel", "noise", "label", "guidance", "seed"];
+const PICTURE = ["pictureModel", "noise", "label", "guidance", "top_p", "seed"];
 const DEPENDS = {
-  samples: [...PICTURE, "textModel", "count"], complete: [...PICTURE, "example"], race: PICTURE,
+  samples: [...PICTURE, "textModel", "count", "text_top_p"], complete: [...PICTURE, "example"], race: PICTURE,
   blanks: ["textModel", "seed", "blanks"], orders: ["textModel", "seed", "sentence"],
 };
 
 function request(job) {
-  const { noise, label, guidance, count } = state;
+  const { noise, label, guidance, top_p, text_top_p, count } = state;
   const own = { complete: { known: [...known] }, blanks: { sentence: state.blanks }, orders: { sentence: state.sentence } };
-  return { ...common(noise === "design"), column: { kind: noise }, label, guidance, count, ...own[job] };
+  return { ...common(noise === "design"), column: { kind: noise }, label, guidance, top_p, text_top_p, count, ...own[job] };
 }
 
 function showRow(gallery, { row, title, note, model, medium, items, given }) {

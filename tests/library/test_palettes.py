@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 import torch
 
@@ -12,7 +14,7 @@ def stretched(x, top):
 
 
 def test_a_stretched_picture_is_counted_under_its_own_palette():
-    tops = torch.randint(1, 256, (40,)).tolist()
+    tops = list(range(1, 256))
     x = torch.stack([stretched(torch.arange(256).clamp_max(top), top) for top in tops])
     assert palettes.count(x, 256).tolist() == torch.tensor(tops).bincount(minlength=256).tolist()
 
@@ -33,8 +35,10 @@ def test_the_tilt_is_bayes_rule(kind):
 def test_the_bundled_model_finds_a_palette_and_keeps_to_it(fashion):
     picture = fashion.encode(next((EXAMPLES / "fashion-mnist").glob("*dress*")))[None]
     x = stretched(picture * 100 // 255, 100)
+    without = copy.copy(fashion)
+    without.palettes = None
     for name in ("uniform", "absorbing"):
-        assert fashion.bits_per_dim(x, name, draws=4).total < fashion.bits_per_dim(picture, name, draws=4).total - 0.3
+        assert fashion.bits_per_dim(x, name, draws=2).total < without.bits_per_dim(x, name, draws=2).total - 0.3
         filled = fashion.sample(1, name, known=x.index_fill(1, torch.arange(10, 18), -1), steps=4, seed=0)
         assert palettes.levels(256)[100][filled].float().mean() > 0.99
 

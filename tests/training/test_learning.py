@@ -166,7 +166,8 @@ def test_a_bundled_model_can_be_tuned_on_other_classes(fashion, tmp_path):
         fashion, RECIPES["fashion-mnist"], data.read(str(tmp_path / "x.npz"), "train", fashion.codec)
     )
     assert (list(tuned.classes), tuned.config.figures) == (classes, ())
-    before, after = (model.predict(torch.full((1, 28, 28, 1), 128), 1000, labels="bag") for model in (fashion, tuned))
+    seen = fashion.network.observe(fashion.corruption(), torch.full((1, 28, 28, 1), 128), 1000)
+    before, after = (model.network(seen, torch.tensor([model.classes.index("bag")])) for model in (fashion, tuned))
     assert torch.equal(before, after)
 
 
