@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-TABLE_BYTES = 320 << 20  # a comparison needs far fewer of the library's tables than training does
 
 
 def serve(
@@ -21,12 +20,11 @@ def serve(
     zero_gpu: Annotated[bool, typer.Option("--zero-gpu", hidden=True)] = False,
 ) -> None:
     """Compare uniform, absorbing and Gaussian corruption, forward and backward, on a picture and a sentence."""
-    from d3pm.corruptions.products import TABLES
-
+    from . import memory
     from .jobs import Worker
     from .playground import Playground
 
-    TABLES.resize(TABLE_BYTES)
+    memory.limit()
     try:
         playground, elsewhere = Playground("cpu" if zero_gpu else device, model or ()), None
         if zero_gpu:

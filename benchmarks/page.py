@@ -6,11 +6,10 @@ from typing import Any
 
 import typer
 
-from app.cli import TABLE_BYTES
+from app import memory
 from app.jobs import Worker, chunks
 from app.playground import Playground
 from app.requests import SENTENCE
-from d3pm.corruptions.products import TABLES
 
 from .timing import NetworkClock, heading, now, row
 
@@ -57,7 +56,7 @@ def streamed(worker: Worker, name: str, body: bytes, start: float) -> list[tuple
 
 def main(device: str = "auto") -> None:
     """For a comparison, the first result is its first reverse frame, and all includes the heatmaps that it shows."""
-    TABLES.resize(TABLE_BYTES)
+    memory.limit()
     playground = Playground(device)
     clock = NetworkClock(medium.model for medium in (*playground.pictures.values(), *playground.texts.values()))
     worker = Worker(playground)

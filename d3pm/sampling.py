@@ -14,7 +14,7 @@ from torch import Tensor
 from . import checks
 from .corruptions import Corruption
 from .corruptions.jump import pick, unstuck
-from .corruptions.tiles import spread
+from .corruptions.tiles import cut, spread
 from .draws import Streams, categorical, send, uniform
 
 if TYPE_CHECKING:
@@ -63,7 +63,8 @@ class Sampler:
         if self.temperature == self.top_p == 1 and not len(self.banned) and self.order == "random":
             return p.step(logits, xt, s, t, streams)
         belief = log_belief(p, logits, xt, t)
-        x0 = categorical(self._shape(belief), uniform(xt, streams))
+        tiles = cut(belief, belief.flatten(0, -2), uniform(xt, streams).flatten())
+        x0 = torch.cat([categorical(self._shape(tile), u) for tile, u in tiles]).view(xt.shape)
         xs = p.bridge(x0, xt, s, t, streams)
         if self.order == "random":
             return xs

@@ -25,8 +25,7 @@ export function paint(canvas, x, model) {
     for (let c = 0; c < 3; c++) data[4 * pixel + c] = palette[3 * x[channels > 1 ? 3 * pixel + c : pixel] + c];
     data[4 * pixel + 3] = 255;
   }
-  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
-  canvas.style.setProperty("--aspect", width / height);
+  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height }).style.setProperty("--aspect", width / height);
   canvas.getContext("2d", { willReadFrequently: true }).putImageData(image, 0, 0);
   return canvas;
 }
@@ -38,7 +37,8 @@ export function write(paragraph, sentence, given, confidence) {
   while (paragraph.children.length < sentence.x.length) paragraph.append(make("span"));
   sentence.words.forEach((word, i) => {
     const token = paragraph.children[i];
-    token.className = tokenState(sentence, i, given);
+    const mark = tokenState(sentence, i, given);
+    if (token.className !== mark) token.className = mark;
     if (token.textContent !== word) token.textContent = word;
     if (token.sure === (token.sure = confidence?.[i])) return;
     token.style.setProperty("--sure", confidence?.[i] ?? 1);

@@ -1,5 +1,5 @@
 // A transition matrix, from the colour levels that the server sends.
-import { bytes, make, paint } from "./draw.js";
+import { bytes, make } from "./draw.js";
 import { named, plot, title } from "./plots.js";
 import { redraw } from "./sketch.js";
 
@@ -21,9 +21,15 @@ export function matrixImage({ levels, size }, canvas = make("canvas")) {
     scale.fillStyle = scale.createLinearGradient(1, 0, 256, 0);
     SCALE.forEach((stop) => scale.fillStyle.addColorStop(...stop));
     scale.fillRect(1, 0, 255, 1);
-    colours = scale.getImageData(0, 0, 256, 1).data.filter((_, i) => i % 4 < 3);
+    scale.fillStyle = "#000";
+    scale.fillRect(0, 0, 1, 1);
+    colours = new Uint32Array(scale.getImageData(0, 0, 256, 1).data.buffer);
   }
-  return paint(canvas, levels, { shape: [size, size, 1], colours });
+  const pixels = new Uint32Array(levels.length);
+  for (let i = 0; i < levels.length; i++) pixels[i] = colours[levels[i]];
+  if (canvas.width !== size || canvas.height !== size) Object.assign(canvas, { width: size, height: size });
+  canvas.getContext("2d", { willReadFrequently: true }).putImageData(new ImageData(new Uint8ClampedArray(pixels.buffer), size), 0, 0);
+  return canvas;
 }
 
 const short = (value) => (value >= 5e-4 ? value.toFixed(3) : value ? value.toExponential(0) : "0");

@@ -1,10 +1,11 @@
-// One position's distributions and formulas. They follow the clock as fast as the server answers.
+// One position's distributions and formulas. They follow the clock a few times a second.
 import { chart, sketch } from "./distribution.js";
 import { colour } from "./plots.js";
 import { ask, skipping } from "./server.js";
 import { redraw, views } from "./sketch.js";
 import { find, findAll, set, state } from "./state.js";
 
+const PAUSE_MS = 100; // between answers, each of which costs the server a network call
 let wanted = null;
 let drawn = null;
 
@@ -52,6 +53,7 @@ const refresh = skipping(async () => {
     const draw = (...area) => sketch(...area, answer.curves[figure.dataset.curve], answer, tint, inks);
     await redraw(figure.querySelector(".plot"), `${column} ${medium} ${run.request[`${medium}_model`]} ${run.columns[column][medium].states.length}`, draw, finish);
   }
+  await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
 });
 
 export function inspect(run, position, picked) {

@@ -54,9 +54,10 @@ def test_generate_and_fill_in(visit, fashion):
     page = visit(tab="generate", noise="design", T=10, count=4, seed=3, sentence="it was a good day")
     page.get_by_label("Class").select_option("bag")
     page.get_by_label("Guidance").fill("1.5")
+    page.locator("[data-key=top_p]").fill("0.9")
     drawn = go(page, "samples").locator("canvas")
     assert [pixels(each) for each in drawn.all()] == fashion.sample(
-        4, build(Design(T=10), 256)[0], labels="bag", guidance=1.5, seed=3
+        4, build(Design(T=10), 256)[0], labels="bag", guidance=1.5, top_p=0.9, seed=3
     )[..., 0].tolist()
     page.get_by_label("Class").select_option("")
 
