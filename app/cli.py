@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 
-
 def serve(
     model: Annotated[
         list[str] | None, typer.Option(help="Open this folder or Hub id, beside the bundled models. May be repeated.")

@@ -1,5 +1,6 @@
 """Time `sample` and `bits_per_dim` of the bundled models, and long sampling: python -m benchmarks.models"""
 
+import math
 from functools import partial
 
 import torch
@@ -8,6 +9,7 @@ import typer
 import d3pm
 from d3pm import checkpoint
 from d3pm.corruptions.products import TABLES
+from d3pm.networks import EvidenceNetwork
 from train.evaluation import batch_size
 
 from .maths import written_out
@@ -31,12 +33,17 @@ def calls(name: str, device: str) -> None:
         row(f"`{name}`", f"`{task}`", count, whole, networks, whole / networks)
 
 
+@torch.inference_mode()
 def textbook_sample(model: d3pm.Model, p: d3pm.Corruption, book: Textbook, count: int) -> None:
-    """Only the step is dense. The network still gets its input by our look-up."""
-    x = p.draw_prior(torch.empty(count, *model.shape, device=model.device))
+    network, x = model.network, p.draw_prior(torch.empty(count, math.prod(model.shape), device=model.device))
+    assert isinstance(network, EvidenceNetwork)
     for t in range(p.num_steps, 0, -1):
         times = torch.full((count,), t)
-        x = book.step(model.predict(x, t, p).flatten(1, -2), x.flatten(1), times - 1, times).view(x.shape)
+        seen = book.summarise(x, times, network.basis())
+        logits = network(seen.view(count, *model.shape, -1)).flatten(1, -2)
+        if model.palettes:
+            logits += model.palettes.tilt(logits, network.peak(seen), p, x, t)
+        x = book.step(logits, x, times - 1, times)
 
 
 def main(device: str = "auto", count: int = 2) -> None:

@@ -38,6 +38,14 @@ class Textbook:
         tiny = torch.finfo(q.dtype).tiny
         return (q * (q.clamp_min(tiny).log() - p.clamp_min(tiny).log())).sum(-1)
 
+    def corrupt(self, x0: Tensor, t: Tensor) -> Tensor:
+        return torch.multinomial((self.one_hot(x0) @ self.cumulative[t]).flatten(0, 1), 1).view(x0.shape)
+
+    def summarise(self, xt: Tensor, t: Tensor, basis: Tensor) -> Tensor:
+        """The normalised evidence on a basis, and its largest and smallest entries."""
+        w = F.normalize(self.one_hot(xt) @ self.cumulative[t].mT, 1, -1)
+        return torch.cat([w @ basis, w.amax(-1, keepdim=True), w.amin(-1, keepdim=True)], -1)
+
     def step(self, logits: Tensor, xt: Tensor, s: Tensor, t: Tensor) -> Tensor:
         return torch.multinomial(self.joint(logits.softmax(-1), xt, s, t).flatten(0, 1), 1).view(xt.shape)
 

@@ -3,13 +3,11 @@
 from functools import partial
 
 import torch
-import torch.nn.functional as F
 import typer
 from torch import Tensor
 
 import d3pm
 from d3pm import checkpoint
-from d3pm.corruptions.jump import summary
 from d3pm.losses import stratified_times
 from d3pm.networks import EvidenceNetwork
 from train import loop
@@ -55,10 +53,10 @@ class Trainer:
     def textbook_step(self, book: Textbook) -> None:
         network, x0, t = self.model.network, self.x.flatten(1), stratified_times(len(self.x), len(book.steps))
         assert isinstance(network, EvidenceNetwork)
-        xt = (book.one_hot(x0) @ book.cumulative[t]).flatten(0, 1).multinomial(1).view(x0.shape)
-        seen = summary(book.one_hot(xt) @ book.cumulative[t].mT, xt, network.basis())
+        xt = book.corrupt(x0, t)
+        seen = book.summarise(xt, t, network.basis())
         with self.mixed():
-            logits = network(F.pad(seen, (0, network.floor - 1)).view(*self.x.shape, -1))
+            logits = network(seen.view(*self.x.shape, -1))
         self.update(book.kl(logits.flatten(1, -2), x0, xt, t - 1, t).mean())
 
 
@@ -71,9 +69,10 @@ def steps(device: str, compiled: bool) -> None:
         size = trainer.x.numel()
         row(f"`{name}`", f"{size:,}", round(step), round(alone), step / alone, f"{1000 * size / step:,.0f}")
     heading("`fashion-mnist` step", "Ours, ms", "Textbook, ms", "Textbook / ours")
-    for name in ("uniform", "absorbing", "gaussian"):
-        trainer = Trainer("fashion-mnist", RECIPES["fashion-mnist"].changed(shares={name: 1}), device, compiled)
-        book = written_out(trainer.model.corruption(name), trainer.model.device)
+    recipe, book = RECIPES["fashion-mnist"], None
+    for name, shares in {"The recipe's mix": recipe.shares, "Gaussian alone": {"gaussian": 1}}.items():
+        trainer = Trainer("fashion-mnist", recipe.changed(shares=shares), device, compiled)
+        book = book or written_out(trainer.model.corruption("uniform"), trainer.model.device)  # all cost it the same
         for _ in range(WARM_UP):
             trainer.step()
         ours, slow = race([trainer.step, partial(trainer.textbook_step, book)], 5, 1)

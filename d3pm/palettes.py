@@ -15,6 +15,7 @@ from .corruptions.tiles import Time, spread
 from .draws import send
 
 WITNESSES = 256  # positions that are asked which palette a picture has
+BLURRED = 0.04  # evidence that peaks lower shows no gaps
 STRAY = 1e-4  # the weight of a level outside its palette, so that no picture is impossible
 
 
@@ -53,8 +54,10 @@ class Palettes:
         size, weights = logits.shape[-1], send(self._weights, logits.device)
         x, flat = xt.flatten(1), logits.flatten(1, -2)
         # The best witnesses are likely to show their level unchanged. Near black, r is too steep to judge a gap by.
-        telling = (pick(flat, x.clamp_max(size - 1)) + 4 * peak.flatten(1).log()).masked_fill(x < size // 32, -math.inf)
-        telling, asked = telling.topk(min(WITNESSES, x.shape[1]), sorted=False)
+        peak, most = peak.flatten(1), min(WITNESSES, x.shape[1])
+        mute = (x < size // 32) | (peak < BLURRED)
+        telling = (pick(flat, x.clamp_max(size - 1)) + 4 * peak.log()).masked_fill(mute, -math.inf)
+        telling, asked = telling.topk(int((~mute).sum(1).max().clamp(1, most)) if x.is_cpu else most, sorted=False)
         rows = torch.arange(len(x), device=x.device)[:, None]
         if p.shared and not (isinstance(t, Tensor) and t.ndim > 1):
             log_e = p.log_evidence(x[rows, asked], t)
