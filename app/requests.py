@@ -129,8 +129,8 @@ class Preview(Checked):
 class Generate(Inputs):
     column: Column = Column(kind="absorbing")
     label: Name = ""
-    guidance: float = Field(default=4.0, ge=0, le=10)
-    top_p: float = Field(default=0.95, gt=0, le=1)
+    guidance: float = Field(default=3.0, ge=0, le=10)
+    top_p: float = Field(default=0.92, gt=0, le=1)
     text_top_p: float = Field(default=0.6, gt=0, le=1)
     count: int = Field(default=8, ge=1, le=MAX_SAMPLES)
     known: States = [-1]  # a picture, with -1 where the model is to fill in

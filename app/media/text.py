@@ -71,7 +71,8 @@ class Text(Medium):
     def pack(self, x: Tensor) -> dict[str, Any]:
         """A character that takes several tokens is shown on the last of them."""
         states, reader = [state for state in x.tolist() if state >= 0], codecs.getincrementaldecoder("utf-8")("replace")
-        words = [reader.decode(self.codec.spellings[state], i == len(states) - 1) for i, state in enumerate(states)]
+        words = [*map(reader.decode, map(self.codec.spellings.__getitem__, states))]
+        words[-1] += reader.decode(b"", True)
         words[0] = words[0].removeprefix(" " * (self.codec.unit == "token"))
         return {"x": states, "words": words, "mask": self.mask}
 

@@ -46,10 +46,10 @@ export class Column {
     for (const [strip, start] of [[".forward", 0], [".reverse", each]]) {
       for (let i = 0; i < count; i++) {
         const position = start + Math.round((i * (each - 1)) / (count - 1));
-        const canvas = make("canvas", { title: `t = ${this.panels.picture.times[this.run.tick(position)]}`, width: 1, height: 1 });
-        canvas.onclick = () => seek(position);
-        this.find(strip).append(canvas);
-        this.thumbnails.set(position, canvas);
+        // Not a canvas, since each of those is a layer that the browser composes again for every frame.
+        const thumbnail = make("div", { title: `t = ${this.panels.picture.times[this.run.tick(position)]}`, onclick: () => seek(position) });
+        this.find(strip).append(thumbnail);
+        this.thumbnails.set(position, thumbnail);
       }
     }
   }
@@ -80,8 +80,9 @@ export class Column {
   }
 
   receive(position) {
-    const canvas = this.thumbnails.get(position);
-    if (canvas) paint(canvas, this.run.x(position, this.index, "picture"), this.run.model);
+    if (!this.thumbnails.has(position)) return;
+    const canvas = paint(make("canvas"), this.run.x(position, this.index, "picture"), this.run.model);
+    this.thumbnails.get(position).style.backgroundImage = `url(${canvas.toDataURL()})`;
   }
 
   show(position, picked) {
@@ -95,7 +96,7 @@ export class Column {
       const pixel = picked?.medium === "picture" ? Math.floor(picked.index / run.model.shape[2]) : null;
       this.box.querySelectorAll(".ring").forEach((ring) => placeRing(ring, pixel, run.model.shape));
       const latest = [...this.thumbnails.keys()].findLast((at) => at <= position);
-      this.thumbnails.forEach((canvas, at) => canvas.classList.toggle("current", at === latest));
+      this.thumbnails.forEach((thumbnail, at) => thumbnail.classList.toggle("current", at === latest));
     }
     if (text) {
       const lines = [
@@ -105,9 +106,10 @@ export class Column {
       if (!text.x.words.every((word) => word.length === 1)) lines.forEach((line) => this.growing.observe(line));
       if (picked?.medium === "text") lines.forEach((line) => line.children[picked.index].classList.add("picked"));
     }
-    this.find("figcaption .role").textContent = run.reversed(position) ? "the model's guess of" : "your input,";
-    this.find(".words .role").textContent = run.reversed(position) ? "guess" : "input";
     this.box.classList.toggle("chosen", picked?.column === index);
+    if (this.reversed === (this.reversed = run.reversed(position))) return;
+    this.find("figcaption .role").textContent = this.reversed ? "the model's guess of" : "your input,";
+    this.find(".words .role").textContent = this.reversed ? "guess" : "input";
   }
 
   remove() {

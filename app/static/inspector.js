@@ -5,7 +5,7 @@ import { ask, skipping } from "./server.js";
 import { redraw, views } from "./sketch.js";
 import { find, findAll, set, state } from "./state.js";
 
-const PAUSE_MS = 100; // between answers, each of which costs the server a network call
+const PAUSE_MS = 150; // between answers, each of which costs the server a network call
 let wanted = null;
 let drawn = null;
 

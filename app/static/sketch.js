@@ -3,7 +3,7 @@
 import { make } from "./draw.js";
 import { follow } from "./state.js";
 
-const REST_MS = 200;
+const REST_MS = 250;
 const waiting = new Map(); // for each sketched chart, what has Plotly draw it
 let timer = null;
 export let views = 0; // a new theme, width or tab changes every chart

@@ -1,3 +1,5 @@
+import base64
+import io
 import re
 
 import numpy as np
@@ -61,14 +63,15 @@ def test_it_opens_on_one_screen_and_scrubs_without_the_server(visit, playground)
     asked = len(page.asked)
     for position in (0, 50, 80, 101):
         assert_shows(page, expected, position)
-    last = panel(page, "gaussian", ".strip.reverse canvas").last
-    assert pixels(last) == expected["columns"]["gaussian"]["picture"]["reverse"][-1]
+    last = panel(page, "gaussian", ".strip.reverse div").last.get_attribute("style").split(",")[1].split('"')[0]
+    thumbnail = np.asarray(Image.open(io.BytesIO(base64.b64decode(last))))
+    assert thumbnail[..., 0].tolist() == expected["columns"]["gaussian"]["picture"]["reverse"][-1]
 
     clock = page.get_by_label("Clock")
     for button, position in (("Previous frame", 100), ("First frame", 0), ("Next frame", 1), ("Last frame", 101)):
         page.get_by_label(button).click()
         expect(clock).to_have_value(str(position))
-    panel(page, "uniform", ".strip.forward canvas").last.click()
+    panel(page, "uniform", ".strip.forward div").last.click()
     expect(page.locator(".now output")).to_have_text("t = 400, noising")
     scrub(page, 96)
     page.get_by_role("button", name="Play").click()
