@@ -46,7 +46,7 @@ def textbook_sample(model: d3pm.Model, p: d3pm.Corruption, book: Textbook, count
         x = book.step(logits, x, times - 1, times)
 
 
-def main(device: str = "auto", count: int = 2) -> None:
+def main(device: str = "auto", count: int = 4) -> None:
     """`count` pictures are drawn in 1,000 steps. Ours builds its tables on the clock, and the textbook before."""
     torch.set_flush_denormal(True)  # or the textbook's Gaussian tails would slow it down further
     heading("Model", "Call", "Data", "All, s", "Networks, s", "All / networks")
