@@ -47,8 +47,8 @@ def samples(playground: Playground, request: Generate) -> Rows:
     picture = playground.picture(request.picture_model)
     plans: list[tuple[Medium, int, dict[str, Any]]] = [(picture, request.count, _guided(request))]
     if text := playground.texts.get(request.text_model or playground.text().name):  # DistilBERT only fills in
-        options = {"seed": request.seed, "top_p": request.text_top_p, "grid": "linear", "guesses": False}
-        plans.append((text, COMPLETIONS, options))
+        shaped = {"top_p": request.text_top_p, "grid": "linear"}
+        plans.append((text, COMPLETIONS, {"seed": request.seed, "guesses": False, **shaped}))
     for number, (medium, count, options) in enumerate(plans):
         try:
             for frame in medium.model.generate(count, _chain(medium, request), steps=STEPS, **options):

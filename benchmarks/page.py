@@ -48,10 +48,16 @@ def jobs(worker: Worker) -> dict[str, tuple[str, dict[str, Any]]]:
 
 
 def streamed(worker: Worker, name: str, body: bytes, start: float) -> list[tuple[float, str]]:
-    sent = [(now() - start, text) for text in chunks(worker.messages(name, body))]
+    """Each chunk with its time. Once a comparison has begun its heatmaps are asked for too, as the page does."""
+    sent, heatmaps = [], None
+    with ThreadPoolExecutor(1) as beside:
+        for text in chunks(worker.messages(name, body)):
+            sent.append((now() - start, text))
+            if text and name == "compare" and not heatmaps:
+                heatmaps = beside.submit(streamed, worker, "heatmaps", body, start)
     if '"done"' not in sent[-1][1][-20:]:
         raise RuntimeError(sent[-1][1][-200:])
-    return sent
+    return sent + (heatmaps.result() if heatmaps else [])
 
 
 def main(device: str = "auto") -> None:
@@ -63,11 +69,8 @@ def main(device: str = "auto") -> None:
     heading("Job", "First result, s", "All, s", "Networks, s", "All / networks")
     for title, (name, request) in jobs(worker).items():
         clock.seconds, start = 0, now()
-        body = json.dumps(request).encode()
-        with ThreadPoolExecutor(1) as beside:
-            heatmaps = beside.submit(streamed, worker, "heatmaps", body, start) if name == "compare" else None
-            sent = streamed(worker, name, body, start)
-        whole = max(sent[-1][0], heatmaps.result()[-1][0] if heatmaps else 0)
+        sent = streamed(worker, name, json.dumps(request).encode(), start)
+        whole = max(seconds for seconds, _ in sent)
         first = next(seconds for seconds, text in sent if ('"guess"' in text if name == "compare" else text))
         row(title, first, whole, clock.seconds, whole / clock.seconds if clock.seconds else "")
 

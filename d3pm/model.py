@@ -90,11 +90,12 @@ class Model:
         if corruption not in self.corruptions:
             raise ValueError(f"corruption must be a Corruption or one of {self.corruptions}, got {corruption!r}")
         if corruption not in self._named:
-            self._named[corruption] = (
+            made = (
                 Neighbours(graph=self.data["graph"], marginal=self.marginal, steps=steps)
                 if corruption == "neighbours"
                 else _usual(corruption, size, steps, self.codec.ordered)
             )
+            self._named.setdefault(corruption, made)  # another thread may have been quicker
         return self._named[corruption]
 
     @torch.no_grad()

@@ -28,6 +28,7 @@ class Objective(nn.Module):
         ragged = "lengths" in model.data
         self._hidden = torch.compile(self.network.hidden) if compiled and not ragged else self.network.hidden
         self._score = torch.compile(self._cross_entropy) if compiled else self._cross_entropy
+        self._pick = torch.compile(self._log_r) if compiled else self._log_r
 
     def forward(self, x: Tensor, labels: Tensor | None) -> Tensor:
         valid, x0 = x >= 0, x.clamp_min(0)
@@ -69,22 +70,32 @@ class Objective(nn.Module):
         if cheap:
             total = total + self._spiked_loss(*(each[:few] for each in (hidden, x0, xt, peak, weight)))
         if wide:
-            total = total + self._sampled(wide, *(each[few:] for each in (hidden, x0, xt, weight)))
+            total = total + self._sampled(wide, *(each[few:] for each in (hidden, x0, xt, peak, weight)))
         return total / valid.sum()
 
     def _spiked_loss(self, hidden: Tensor, x0: Tensor, xt: Tensor, peak: Tensor, weight: Tensor) -> Tensor:
-        assert isinstance(self.network, MixtureUNet)
-        log_r = self.network.logits(hidden, torch.stack([x0, xt.clamp_max(self.network.size - 1)], -1))
-        return _weighted(losses.spiked_cross_entropy(log_r, peak, x0 == xt, self.network.size), weight)
+        size = self.model.num_states
+        ends = torch.stack([x0, xt.clamp_max(size - 1)], -1)
+        log_r = self.network.logits(hidden, ends) if isinstance(self.network, MixtureUNet) else self._pick(hidden, ends)
+        return _weighted(losses.spiked_cross_entropy(log_r, peak, x0 == xt, size), weight)
 
-    def _sampled(self, noises: list[Noise], hidden: Tensor, x0: Tensor, xt: Tensor, weight: Tensor) -> Tensor:
+    def _sampled(
+        self, noises: list[Noise], hidden: Tensor, x0: Tensor, xt: Tensor, peak: Tensor, weight: Tensor
+    ) -> Tensor:
         """Each row is scored at a sample of the positions that its evidence leaves in doubt, weighted to match all."""
         doubt, count = weight > 0, math.ceil(self.recipe.scored * x0.shape[1])
         places = (torch.rand(doubt.shape, device=x0.device) + 2 * doubt).topk(count, sorted=False).indices
-        weight = weight.gather(1, places) * (doubt.sum(1, keepdim=True) / count).clamp_min(1)
-        parts = zip(noises, xt.gather(1, places).split([len(noise.t) for noise in noises]), strict=True)
+        x0, xt, peak, weight = (each.gather(1, places) for each in (x0, xt, peak, weight))
+        hidden = hidden.take_along_dim(places[..., None], 1)
+        weight = weight * (doubt.sum(1, keepdim=True) / count).clamp_min(1)
+        if all(noise.corruption.spiked for noise in noises):
+            return self._spiked_loss(hidden, x0, xt, peak, weight)
+        parts = zip(noises, xt.split([len(noise.t) for noise in noises]), strict=True)
         log_e = torch.cat([n.corruption.log_evidence(x, n.t)[..., : self.model.num_states] for n, x in parts])
-        return _weighted(self._score(hidden.take_along_dim(places[..., None], 1), log_e, x0.gather(1, places)), weight)
+        return _weighted(self._score(hidden, log_e, x0), weight)
+
+    def _log_r(self, hidden: Tensor, states: Tensor) -> Tensor:
+        return self.network.logits(hidden).log_softmax(-1, dtype=torch.float32).gather(-1, states)
 
     def _cross_entropy(self, hidden: Tensor, log_evidence: Tensor, x0: Tensor) -> Tensor:
         return losses.belief_cross_entropy(self.network.logits(hidden), log_evidence, x0)

@@ -119,13 +119,15 @@ def test_scoring_a_sample_of_the_positions_leaves_the_loss_unbiased(tiny_text):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_the_loss_from_two_levels_is_the_loss_from_all(tiny_image, monkeypatch, seed):
+@pytest.mark.parametrize("name", ["tiny_image", "tiny_text"])
+def test_the_loss_from_two_states_is_the_loss_from_all(request, name, monkeypatch, seed):
+    model = request.getfixturevalue(name)
     recipe = RECIPES["fashion-mnist"].changed(shares={"uniform": 1, "absorbing": 1}, scored=1, clean_share=0.5)
-    x, weights, results = torch.randint(16, (11, 5, 6, 3)), list(tiny_image.network.parameters()), []
+    x, weights, results = torch.randint(model.num_states, (11, *model.shape)), list(model.network.parameters()), []
     for spiked in (True, False):
         monkeypatch.setattr(d3pm.Resampling, "spiked", spiked)
         loop.seed_everything(seed)
-        loss = Objective(tiny_image, recipe)(x, None)
+        loss = Objective(model, recipe)(x, None)
         results.append((loss, *torch.autograd.grad(loss, weights)))
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)
 
