@@ -14,6 +14,7 @@ from .corruptions import Corruption
 from .corruptions.tiles import Time, spread
 from .diffusion import Diffusion, with_mask
 from .networks import EvidenceNetwork, Network
+from .palettes import repeats
 from .sampling import Chain, Frame, lockstep, unless_repeated
 
 if TYPE_CHECKING:
@@ -49,6 +50,9 @@ class Conditioned:
         if "valid" in self.context:
             self.fixed = torch.where(self.context["valid"], -1 if self.fixed is None else self.fixed, 0)
         self._known = None if known is None else known.expand_as(self.x) >= 0
+        self._repeats = None
+        if model.palettes and known is not None:
+            self._repeats = repeats(known.expand_as(self.x), model.num_states)
         call = partial(_guided, self.network, self.context, guidance)
         self._call = unless_repeated(call) if self.x.is_cpu else call  # a GPU would have to wait for the comparison
 
@@ -76,7 +80,9 @@ class Conditioned:
         """The network knows neither a picture's palette nor a corruption's extra, last state, which is its mask."""
         if self.model.palettes and isinstance(self.network, EvidenceNetwork):
             t = t if self._known is None else ~self._known * spread(torch.as_tensor(t, device=xt.device), xt)
-            logits = logits + self.model.palettes.tilt(logits, self.network.peak(seen), p, xt, t)
+            peak = self.network.peak(seen)
+            peak = peak if self._repeats is None else peak.masked_fill(self._repeats, 0)
+            logits = logits + self.model.palettes.tilt(logits, peak, p, xt, t)
         return with_mask(logits, p.num_states - 1) if logits.shape[-1] < p.num_states else logits
 
     def frames(self, chains: Sequence[Chain], times: Sequence[Sequence[int]] | None) -> Iterator[list[Frame]]:

@@ -33,6 +33,14 @@ def count(x: Tensor, size: int) -> Tensor:
     return (used @ levels(size).logical_not().float().T == 0).byte().argmax(1).bincount(minlength=size)
 
 
+def repeats(known: Tensor, size: int) -> Tensor:
+    """Where a known level has come before in its picture. A brush stroke shows one level, however long it is."""
+    slots = known.flatten(1) + 1
+    places = torch.arange(slots.shape[1], device=known.device).expand_as(slots)
+    first = slots.new_full((len(slots), size + 1), slots.shape[1]).scatter_reduce_(1, slots, places, "amin")
+    return (known >= 0) & (first.gather(1, slots) != places).view(known.shape)
+
+
 class Palettes:
     """A prior over palettes, from the training set's `count`. It has nothing to learn."""
 

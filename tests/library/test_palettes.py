@@ -48,3 +48,10 @@ def test_each_position_may_have_a_clock_of_its_own(fashion):
     p = d3pm.Autoregressive(257, 784)
     xt = p.corrupt(x, 300)
     close(fashion.predict(xt, 300, p), fashion.predict(xt, torch.full_like(xt, 500), d3pm.Absorbing(257)), 1e-3)
+
+
+@pytest.mark.parametrize("level", [230, 153])
+def test_a_brush_stroke_is_no_sign_of_a_coarse_palette(fashion, level):
+    known = torch.full((28, 28, 1), -1)
+    known[13:16, 7:21] = level
+    assert len(fashion.sample(2, known=known, steps=6, seed=0).unique()) > 120
