@@ -39,6 +39,7 @@ def fit(
     objective = accelerator.prepare(Objective(state.model, recipe, compiled))
     positions = max(1, recipe.positions // (processes * recipe.accumulate))
     batches = Batches(data, positions, seed, (progress.pool, progress.index))
+    precision = autocast(recipe, device)
     saved, smooth, start = progress.seconds, math.nan, None
     layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
     bar = tqdm(total=1, initial=min(1, spent(state, recipe)), bar_format=layout, mininterval=1, disable=rank > 0)
@@ -50,7 +51,7 @@ def fit(
             for left in reversed(range(recipe.accumulate)):
                 x, labels = batches.take(rank, processes)
                 with accelerator.no_sync(objective) if left else nullcontext():
-                    with autocast(recipe, device):
+                    with precision:
                         part = objective(x.to(device), labels) / recipe.accumulate
                     part.backward()
                 loss, examples = loss + part.detach().float(), examples + len(x)
