@@ -7,7 +7,6 @@ import math
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .blocks import Residual, norm, zeroed
@@ -63,6 +62,8 @@ class Feedback(nn.Module):
 
 def _differences(x: Tensor) -> Tensor:
     """From each pixel to its eight neighbours, the border being repeated. (C, B, H, W) -> (8C, B, H, W)."""
-    (height, width), wide = x.shape[2:], F.pad(x, (1, 1, 1, 1), mode="replicate")
+    (height, width), wide = x.shape[2:], x
+    for side in (2, 3):  # `pad` would do, but torch.compile fails on its gradient
+        wide = torch.cat([wide.narrow(side, 0, 1), wide, wide.narrow(side, -1, 1)], side)
     around = [wide[..., i : i + height, j : j + width] for i in range(3) for j in range(3) if (i, j) != (1, 1)]
     return (torch.stack(around) - x).flatten(0, 1)
