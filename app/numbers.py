@@ -7,7 +7,6 @@ from typing import Any
 import torch
 
 from d3pm import checks
-from d3pm.sampling import log_belief
 
 from . import columns, heatmaps
 from .comparison import Comparison
@@ -39,7 +38,7 @@ def position(playground: Playground, request: Position) -> Iterator[dict[str, An
     curves = {
         "row": p.transition(x0, 0, t)[0],
         "posterior": p.posterior(x0, xt, s, t)[0],
-        "belief": log_belief(p, logits, xt, t).softmax(-1)[0],
+        "belief": p.belief(logits, xt, t)[0],
         "reverse": p.reverse(logits, xt, s, t)[0],
     }
     moves = (curves["posterior"] if curves["posterior"].any() else curves["reverse"]).index_fill(0, xt, 0)

@@ -62,5 +62,5 @@ def _panel(comparison: Comparison, moment: Moment, at: Place) -> dict[str, Any]:
     frame = moment.frames[at]
     state["guess"] = panel.medium.pack(frame.guess[0])
     if at[1] == "text" and frame.confidence is not None:
-        state["confidence"] = [round(chance, 2) for chance in frame.confidence[0].tolist()]
+        state["confidence"] = frame.confidence.cpu().numpy()[0].astype(float).round(2).tolist()
     return state

@@ -11,10 +11,9 @@ from torch import Tensor
 from . import checks
 from .codecs.text import PAD
 from .corruptions import Corruption
-from .corruptions.tiles import Time, spread
+from .corruptions.tiles import Time
 from .diffusion import Diffusion, with_mask
 from .networks import EvidenceNetwork, Network
-from .palettes import repeats
 from .sampling import Chain, Frame, lockstep, unless_repeated
 
 if TYPE_CHECKING:
@@ -31,8 +30,10 @@ class Conditioned:
         self.model, self.network = model, model.network
         self.context: dict[str, Tensor] = {}  # the network's other arguments
         x = checks.integers("x", checks.host(x), PAD if "lengths" in model.data else 0, model.num_states)
+        self._ragged = False
         if "lengths" in model.data:
-            self.context["valid"] = _valid(x, lengths, model.shape[0]).to(model.device)
+            valid = _valid(x, lengths, model.shape[0])
+            self.context["valid"], self._ragged = valid.to(model.device), not valid.all()
         elif lengths is not None:
             raise ValueError("lengths is for text models only")
         elif x.shape[1:] != model.shape or not len(x):
@@ -49,12 +50,11 @@ class Conditioned:
             self.fixed = known.expand_as(self.x)
         if "valid" in self.context:
             self.fixed = torch.where(self.context["valid"], -1 if self.fixed is None else self.fixed, 0)
-        self._known = None if known is None else known.expand_as(self.x) >= 0
-        self._repeats = None
-        if model.palettes and known is not None:
-            self._repeats = repeats(known.expand_as(self.x), model.num_states)
-        call = partial(_guided, self.network, self.context, guidance)
-        self._call = unless_repeated(call) if self.x.is_cpu else call  # a GPU would have to wait for the comparison
+        self._known = None if known is None else known.expand_as(self.x)
+        self._guided = partial(_guided, self.network, guidance)
+        call = partial(self._guided, self.context)
+        # A GPU would have to wait for the comparison, and palettes write over the network's output.
+        self._call = unless_repeated(call) if self.x.is_cpu and not model.palettes else call
 
     def states(self, xt: Tensor, p: Corruption) -> Tensor:
         """One column's x_t, checked, on the model's device and with its padding made a state."""
@@ -64,7 +64,7 @@ class Conditioned:
     def diffusion(self, p: Corruption) -> Diffusion:
         def denoiser(xt: Tensor, t: Tensor, **context: Tensor) -> Tensor:
             seen = self.network.observe(p, xt, t)
-            return self._finished(self.network(seen, **context), seen, p, xt, t)
+            return _for(p, self._tilted(self.network(seen, **context), seen, None, p, xt, t))
 
         return Diffusion(
             denoiser, p, ordered=self.model.codec.ordered, guard_mask=False, ragged="valid" in self.context
@@ -72,38 +72,58 @@ class Conditioned:
 
     def logits(self, columns: Sequence[tuple[Corruption, Tensor, Time]]) -> list[Tensor]:
         """One network call for every column's corruption, x_t and t, or none if it would see what it just saw."""
-        seen = [self.network.observe(*column, self._known) for column in columns]
-        outputs = self._call(torch.cat(seen)).chunk(len(columns))
-        return [self._finished(out, own, *column) for out, own, column in zip(outputs, seen, columns, strict=True)]
+        seen = [self._seen(*column) for column in columns]
+        parts = zip(self._call(torch.cat(seen)).chunk(len(columns)), seen, columns, strict=True)
+        return [_for(column[0], self._tilted(output, own, self._known, *column)) for output, own, column in parts]
 
-    def _finished(self, logits: Tensor, seen: Tensor, p: Corruption, xt: Tensor, t: Time) -> Tensor:
-        """The network knows neither a picture's palette nor a corruption's extra, last state, which is its mask."""
-        if self.model.palettes and isinstance(self.network, EvidenceNetwork):
-            t = t if self._known is None else ~self._known * spread(torch.as_tensor(t, device=xt.device), xt)
-            peak = self.network.peak(seen)
-            peak = peak if self._repeats is None else peak.masked_fill(self._repeats, 0)
-            logits = logits + self.model.palettes.tilt(logits, peak, p, xt, t)
-        return with_mask(logits, p.num_states - 1) if logits.shape[-1] < p.num_states else logits
+    def _some(self, p: Corruption, xt: Tensor, t: int, wanted: Tensor) -> Tensor:
+        """The logits of a few positions. Only their rows go through the network, and only they through its head."""
+        size = xt[0].numel()
+        rows, which = (wanted // size).unique_consecutive(return_inverse=True)
+        seen, places = self._seen(p, xt, t)[rows], which * size + wanted % size
+        context = {name: value[rows] for name, value in self.context.items()}
+        if not self.model.palettes:
+            return _for(p, self._guided(context, seen, places))
+        known = None if self._known is None else self._known[rows]  # a palette is judged from the whole picture
+        return _for(p, self._tilted(self._guided(context, seen), seen, known, p, xt[rows], t).flatten(0, -2)[places])
+
+    def _seen(self, p: Corruption, xt: Tensor, t: Time) -> Tensor:
+        return self.network.observe(p, xt, t, None if self._known is None else self._known >= 0)
+
+    def _tilted(self, logits: Tensor, seen: Tensor, known: Tensor | None, p: Corruption, xt: Tensor, t: Time) -> Tensor:
+        """The network does not know a picture's palette."""
+        if not (self.model.palettes and isinstance(self.network, EvidenceNetwork)):
+            return logits
+        return logits.add_(self.model.palettes.tilt(logits, self.network.peak(seen), p, xt, t, known))
 
     def frames(self, chains: Sequence[Chain], times: Sequence[Sequence[int]] | None) -> Iterator[list[Frame]]:
         @torch.inference_mode()
-        def predict(moving: Sequence[Chain]) -> list[Tensor]:
-            return self.logits([(chain.diffusion.corruption, chain.x, chain.t) for chain in moving])
+        def predict(asking: Sequence[Chain]) -> list[Tensor]:
+            columns = [(chain.diffusion.corruption, chain.x, chain.t) for chain in asking]
+            if len(asking) == 1 and asking[0].wanted is not None:
+                return [self._some(*columns[0], asking[0].wanted)]
+            return list(map(Chain.chosen, asking, self.logits(columns)))
 
         return ([self._padded(frame) for frame in frames] for frames in lockstep(chains, predict, times))
 
     def _padded(self, frame: Frame) -> Frame:
-        valid = self.context.get("valid")
-        return frame if valid is None else frame.map(lambda values: values.where(valid, PAD))
+        return frame.map(lambda values: values.where(self.context["valid"], PAD)) if self._ragged else frame
 
 
-def _guided(network: Network, context: dict[str, Tensor], guidance: float, seen: Tensor) -> Tensor:
+def _guided(
+    network: Network, guidance: float, context: dict[str, Tensor], seen: Tensor, places: Tensor | None = None
+) -> Tensor:
     context = {name: torch.cat([value] * (len(seen) // len(value))) for name, value in context.items()}
-    logits = network(seen, **context)
+    logits = network(seen, places=places, **context)
     if guidance != 1:
         del context["labels"]
-        logits = network(seen, **context).lerp_(logits, guidance)
+        logits = network(seen, places=places, **context).lerp_(logits, guidance)
     return logits
+
+
+def _for(p: Corruption, logits: Tensor) -> Tensor:
+    """The network does not know a corruption's extra, last state, which is its mask."""
+    return with_mask(logits, p.num_states - 1) if logits.shape[-1] < p.num_states else logits
 
 
 def _per_row(name: str, values: object, count: int, low: int, high: int) -> Tensor:

@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from . import checks
 
 # Every call moves a row's stream this far, however many numbers it took. It is the distance of PCG64's own jump.
 STRIDE = 210306068529402873165736369884012333109
+FEW = 1 << 18  # weights, up to which one running sum is quicker than two short ones
 
 
 class Streams:
@@ -29,6 +31,7 @@ class Streams:
         self._rows: list[np.random.Generator] = []
 
     def rand(self, shape: Sequence[int]) -> Tensor:
+        """Numbers in (0, 1]."""
         if not self._shared and len(self._seeds) != shape[0]:
             raise ValueError(f"seed must have one entry for each of the {shape[0]} rows, got {len(self._seeds)}")
         for i in range(len(self._rows), shape[0]):
@@ -39,10 +42,16 @@ class Streams:
         for generator, row in zip(self._rows, out, strict=False):
             generator.random(out=row)
             generator.bit_generator.advance(STRIDE - len(row))  # type: ignore[attr-defined]
-        return torch.from_numpy(out).view(*shape)
+        return torch.from_numpy((1 - out).reshape(shape))
 
 
-Source = torch.Generator | Streams | None
+class Drawn(NamedTuple):
+    """In a generator's place, for a call that takes one number a position: those numbers, in (0, 1]."""
+
+    numbers: Tensor
+
+
+Source = torch.Generator | Streams | Drawn | None
 
 
 def precise(device: torch.device) -> torch.dtype:
@@ -59,40 +68,42 @@ def send(x: Tensor, device: torch.device, dtype: torch.dtype | None = None) -> T
 
 def uniform(like: Tensor, generator: Source) -> Tensor:
     """One number in (0, 1] for each entry of `like`, on its device."""
+    if isinstance(generator, Drawn):
+        return generator.numbers
     if isinstance(generator, Streams):
         u = generator.rand(like.shape)
     else:
         device = like.device if generator is None else generator.device
-        u = torch.rand(like.shape, generator=generator, device=device, dtype=precise(device))
-    return send(1 - u, like.device, precise(like.device))
+        u = 1 - torch.rand(like.shape, generator=generator, device=device, dtype=precise(device))
+    return send(u, like.device, precise(like.device))
 
 
 def categorical(weights: Tensor, u: Tensor) -> Tensor:
     """A draw from unnormalised `weights` (..., K) or (K,) for each u (...). A zero weight is never drawn.
 
-    Sums run in u's precision, so rare states keep their share. A long running sum is slow, so a wide
-    distribution is folded into a square: draw its column, then the row, with what is left of u.
+    Sums run in u's precision, so rare states keep their share. A long running sum is slow, so many wide
+    distributions are cut into blocks: draw the block, then the state within it, with what is left of u.
     """
     size = weights.shape[-1]
     if weights.ndim == 1:
         cdf = weights.cumsum(0, dtype=u.dtype)
         return torch.searchsorted(cdf, u * cdf[-1])
-    if size <= 64:
-        return _invert(weights, u)[0]
+    if size <= 64 or weights.numel() <= FEW:
+        return _invert(weights, u[..., None])[0].squeeze(-1)
     width = 1 << size.bit_length() // 2
-    folded = (F.pad(weights, (0, -size % width)) if size % width else weights).unflatten(-1, (-1, width))
-    column, cdf, target = _invert(folded.sum(-2), u)
-    index = column[..., None]
-    below = cdf.gather(-1, (index - 1).clamp_min(0)) * (index > 0)
-    rest = (target - below) / (cdf.gather(-1, index) - below)
-    chosen = folded.gather(-1, index[..., None].expand(*folded.shape[:-1], 1))
-    return _invert(chosen[..., 0], rest[..., 0])[0] * width + column
+    blocks = (F.pad(weights, (0, -size % width)) if size % width else weights).unflatten(-1, (-1, width))
+    block, cdf, target = _invert(blocks.sum(-1), u[..., None])
+    below = F.pad(cdf, (1, 0)).gather(-1, block)
+    rest = (target - below) / (cdf.gather(-1, block) - below)
+    firsts = torch.arange(block.numel(), device=block.device).view(block.shape) * blocks.shape[-2]
+    chosen = F.embedding((firsts + block).squeeze(-1), blocks.reshape(-1, width))
+    return _invert(chosen, rest)[0].add_(block, alpha=width).squeeze(-1)
 
 
 def _invert(weights: Tensor, u: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Where each running sum reaches its share u (..., 1) of the total; also the sums, and those targets."""
     cdf = weights.cumsum(-1, dtype=u.dtype)
-    total = cdf[..., -1:]
-    if total.is_cpu and not (total > 0).all():
+    target = u * cdf[..., -1:]
+    if target.is_cpu and target.numel() and not float(target.min()) > 0:
         raise ValueError("logits hold NaN, or give no mass to any state that could have produced xt")
-    target = u[..., None] * total
-    return torch.searchsorted(cdf, target)[..., 0].clamp_max_(cdf.shape[-1] - 1), cdf, target
+    return torch.searchsorted(cdf, target).clamp_max_(cdf.shape[-1] - 1), cdf, target

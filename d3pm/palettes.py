@@ -11,7 +11,7 @@ from torch import Tensor
 
 from .corruptions import Corruption
 from .corruptions.jump import flush, pick
-from .corruptions.tiles import Time, spread
+from .corruptions.tiles import Time, exactly, spread
 from .draws import send
 
 WITNESSES = 256  # positions that are asked which palette a picture has
@@ -54,11 +54,17 @@ class Palettes:
         weights[:, 0], weights[range(len(kept)), top] = 1, (marginal[-1] / marginal[top]).float()
         self._weights, self._log_prior = weights + STRAY, counts[kept].float().log()
 
-    def tilt(self, logits: Tensor, peak: Tensor, p: Corruption, xt: Tensor, t: Time) -> Tensor:
+    def tilt(
+        self, logits: Tensor, peak: Tensor, p: Corruption, xt: Tensor, t: Time, known: Tensor | None = None
+    ) -> Tensor:
         """What to add to each picture's logits: the log of its palette's weights, averaged over Bayes' posterior.
 
         `peak` is the largest entry of each position's normalised evidence. (B, ..., K) -> (B, 1, ..., K).
+        `known` holds the levels that are at time 0, and -1 elsewhere.
         """
+        if known is not None:
+            t = (known < 0) * spread(torch.as_tensor(t, device=xt.device), xt)
+            peak = peak.masked_fill(repeats(known, logits.shape[-1]), 0)
         size, weights = logits.shape[-1], send(self._weights, logits.device)
         x, flat = xt.flatten(1), logits.flatten(1, -2)
         # The best witnesses are likely to show their level unchanged. Near black, r is too steep to judge a gap by.
@@ -67,13 +73,14 @@ class Palettes:
         telling = (pick(flat, x.clamp_max(size - 1)) + 4 * peak.log()).masked_fill(mute, -math.inf)
         telling, asked = telling.topk(int((~mute).sum(1).max().clamp(1, most)) if x.is_cpu else most, sorted=False)
         rows = torch.arange(len(x), device=x.device)[:, None]
-        if p.shared and not (isinstance(t, Tensor) and t.ndim > 1):
+        if p.shared:
+            t = t.to(x.device).flatten(1)[rows, asked] if isinstance(t, Tensor) and t.ndim > 1 else t
             log_e = p.log_evidence(x[rows, asked], t)
         else:  # the evidence depends on the position too
             log_e = p.log_evidence(xt, t).flatten(1, -2)[rows, asked]
         r = flat[rows, asked]
         both = torch.stack([r + log_e[..., :size], r]).softmax(-1)
-        with torch.autocast(x.device.type, enabled=False):
+        with exactly(x):
             after, before = flush(both) @ weights.T
             odds = after.div_(before).log_().nan_to_num_(0).mul_(telling.isfinite()[..., None]).sum(1)
             posterior = flush(odds.add_(send(self._log_prior, x.device)).softmax(-1))

@@ -14,8 +14,8 @@ from torch import Tensor
 from . import checks
 from .corruptions import Corruption
 from .corruptions.jump import pick, unstuck
-from .corruptions.tiles import cut, spread
-from .draws import Streams, categorical, send, uniform
+from .corruptions.tiles import cut, exactly, spread
+from .draws import Drawn, Streams, categorical, send, uniform
 
 if TYPE_CHECKING:
     from .diffusion import Diffusion
@@ -59,17 +59,22 @@ class Sampler:
         if self.order == "confidence" and (p.prior.max() < 1 or not p.shared):
             raise ValueError("order='confidence' needs a corruption that absorbs positions at random")
 
-    def step(self, p: Corruption, logits: Tensor, xt: Tensor, s: int, t: int, free: Tensor, streams: Streams) -> Tensor:
+    def step(
+        self, p: Corruption, logits: Tensor, belief: Tensor | None, xt: Tensor, s: int, t: int, free: Tensor, u: Tensor
+    ) -> Tensor:
+        """Draw x_0 and bridge to it, with the uniform numbers u (..., 2). `belief` is p's, if that is at hand."""
+        bridging, choosing = u.unbind(-1)
         if self.temperature == self.top_p == 1 and not len(self.banned) and self.order == "random":
-            return p.step(logits, xt, s, t, streams)
-        belief = log_belief(p, logits, xt, t)
-        tiles = cut(belief, belief.flatten(0, -2), uniform(xt, streams).flatten())
-        x0 = torch.cat([categorical(self._shape(tile), u) for tile, u in tiles]).view(xt.shape)
-        xs = p.bridge(x0, xt, s, t, streams)
+            x0 = categorical(p.belief(logits, xt, t) if belief is None else belief, choosing)
+        else:  # in logarithms, since a ban or a high temperature brings up states whose chances would underflow
+            scores = unstuck(p.log_evidence(xt, t, torch.promote_types(logits.dtype, torch.float32)).add_(logits), xt)
+            tiles = cut(p.num_states, scores.flatten(0, -2), choosing.flatten())
+            x0 = torch.cat([categorical(self._shape(tile), share) for tile, share in tiles]).view(xt.shape)
+        xs = p.bridge(x0, xt, s, t, Drawn(bridging))
         if self.order == "random":
             return xs
         # Reveal as many positions as chance did, but the surest ones.
-        doubt = (-pick(belief.log_softmax(-1), x0)).masked_fill(~free | (x0 == xt), math.inf)
+        doubt = (-pick(scores.log_softmax(-1), x0)).masked_fill(~free | (x0 == xt), math.inf)
         rank = doubt.reshape(len(xt), -1).argsort(stable=True).argsort().view(xt.shape)
         revealed = ((xs != xt) & free).reshape(len(xt), -1).sum(1)
         return torch.where(rank < spread(revealed, xt), x0, xt)
@@ -95,13 +100,11 @@ class Sampler:
         return weights
 
 
-def log_belief(p: Corruption, logits: Tensor, xt: Tensor, t: int) -> Tensor:
-    """log(r e), not normalised. A state that only itself could have produced is certain, whatever r says."""
-    return unstuck(p.log_evidence(xt, t, torch.promote_types(logits.dtype, torch.float32)).add_(logits), xt)
-
-
 class Chain:
-    """A reverse trajectory. Whoever drives it supplies the logits, so several chains can share a network call."""
+    """A reverse trajectory. Whoever drives it supplies the logits, so several chains can share a network call.
+
+    A step's random numbers come first. Without guesses, they leave only some positions whose logits are `wanted`.
+    """
 
     def __init__(
         self,
@@ -123,42 +126,70 @@ class Chain:
             self.x, self.free = torch.where(blank, self.x, known.to(xt.device)), self.free & blank
         # A clean state may be impossible at t, so steps run on a copy in which kept positions are noisy too.
         self._noisy = torch.where(self.free, self.x, p.corrupt(self.x, self.t, streams))
+        self._all_free = self.x.is_cpu and bool(self.free.all())
         self.diffusion, self._sampler, self._streams, self._guesses = diffusion, sampler, streams, guesses
         # Each entry is a time to step to, and whether the step is then undone.
         tries = range(sampler.correctors, -1, -1)
         self._plan = deque((s, left > 0) for _, s in pairwise(times) for left in tries)
+        # A GPU would have to wait for the host to learn which positions those are.
+        self._sparing = not guesses and sampler.order == "random" and p.shared and self.x.is_cpu
+        self._numbers = torch.empty(*self.x.shape, 2, device=self.x.device)
+        self.wanted: Tensor | None = None  # indices into the flattened x, or None for all
+        self._draw()
+
+    def _draw(self) -> None:
+        self._numbers = uniform(self._numbers, self._streams)
+        if self._sparing and self._plan:
+            open_ = self.diffusion.corruption.unsettled(self._noisy, self._plan[0][0], self.t, self._numbers[..., 0])
+            (wanted,) = open_.logical_and_(self.free).flatten().nonzero(as_tuple=True)
+            self.wanted = wanted if len(wanted) < open_.numel() else None
 
     @property
     def done(self) -> bool:
         return not self._plan
 
-    @torch.no_grad()
-    def advance(self, logits: Tensor) -> Frame:
-        """Given the logits for the present state, return its frame and take one step."""
-        p, x, t = self.diffusion.corruption, self._noisy, self.t
-        logits = self.diffusion.joint(logits, x, t)
-        frame = self._frame(logits) if self._guesses else Frame(t, self.x, self.x)
+    @property
+    def idle(self) -> bool:
+        """The next step needs no logits."""
+        return self.done or (self.wanted is not None and not len(self.wanted))
+
+    def chosen(self, values: Tensor) -> Tensor:
+        """Of values (*x.shape, ...), the wanted positions'."""
+        return values if self.wanted is None else values.flatten(0, self.x.ndim - 1).index_select(0, self.wanted)
+
+    def advance(self, logits: Tensor | None) -> Frame:
+        """Given the `chosen` logits for the present state, or None if `idle`, return its frame and take one step."""
+        p, moved, t, frame = self.diffusion.corruption, self._noisy, self.t, self.end()
         s, undo = self._plan.popleft()
-        moved = self._sampler.step(p, logits, x, s, t, self.free, self._streams)
+        if logits is not None:
+            x = self.chosen(moved)
+            logits = self.diffusion.joint(logits.detach(), x, t)
+            belief = p.belief(logits, x, t) if self._guesses else None
+            frame = frame if belief is None else self._frame(belief)
+            x = self._sampler.step(p, logits, belief, x, s, t, self.free, self.chosen(self._numbers))
+            moved = x if self.wanted is None else moved.put(self.wanted, x)
         if undo:
             moved, s = p.advance(moved, s, t, self._streams), t
-        self._noisy, self.x, self.t = moved, torch.where(self.free, moved, self.x), s
+        self._noisy, self.x, self.t = moved, self._kept(moved, self.x), s
+        self._draw()
         return frame
 
     def end(self) -> Frame:
         return Frame(self.t, self.x, self.x)
 
-    def _frame(self, logits: Tensor) -> Frame:
-        belief = log_belief(self.diffusion.corruption, logits, self._noisy, self.t).softmax(-1)
+    def _frame(self, belief: Tensor) -> Frame:
         if not self.diffusion.ordered:
             chance, mode = belief.max(-1)
-            return Frame(self.t, self.x, mode.where(self.free, self.x), chance.where(self.free, 1))
+            return Frame(self.t, self.x, self._kept(mode, self.x), self._kept(chance, 1))
         levels = torch.arange(belief.shape[-1], dtype=belief.dtype, device=belief.device)
-        with torch.autocast(belief.device.type, enabled=False):
-            return Frame(self.t, self.x, (belief @ levels).round().long().where(self.free, self.x))
+        with exactly(belief):
+            return Frame(self.t, self.x, self._kept((belief @ levels).round_().long(), self.x))
+
+    def _kept(self, values: Tensor, fixed: Tensor | int) -> Tensor:
+        return values if self._all_free else values.where(self.free, fixed)
 
     def frames(self, predict: Callable[[], Tensor]) -> Iterator[Frame]:
-        return (frames[0] for frames in lockstep([self], lambda _: [predict()]))
+        return (frames[0] for frames in lockstep([self], lambda _: [self.chosen(predict())]))
 
 
 def unless_repeated(network: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
@@ -180,7 +211,7 @@ def lockstep(
     predict: Callable[[Sequence[Chain]], Sequence[Tensor]],
     times: Sequence[Sequence[int]] | None = None,
 ) -> Iterator[list[Frame]]:
-    """A frame of every chain at each tick, with one call of `predict` for all that move.
+    """A frame of every chain at each tick, with one call of `predict` for the `chosen` logits of all.
 
     `times` gives each chain's time at each tick. Where one repeats, that chain waits.
     """
@@ -188,9 +219,10 @@ def lockstep(
     for tick in count() if times is None else range(len(times[0])):
         due = [i for i in range(len(chains)) if times is None or not tick or times[i][tick] != times[i][tick - 1]]
         moving = [i for i in due if not chains[i].done]
-        logits = dict(zip(moving, predict([chains[i] for i in moving]) if moving else (), strict=True))
+        asking = [i for i in moving if not chains[i].idle]
+        logits = dict(zip(asking, predict([chains[i] for i in asking]) if asking else (), strict=True))
         for i in due:
-            frames[i] = chains[i].advance(logits[i]) if i in logits else chains[i].end()
+            frames[i] = chains[i].advance(logits.get(i)) if i in moving else chains[i].end()
         yield list(frames)
         if times is None and not moving:
             return

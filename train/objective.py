@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 import d3pm
 from d3pm import losses
-from d3pm.corruptions.tiles import spread
+from d3pm.corruptions.tiles import cut, spread
 from d3pm.networks import EvidenceNetwork
 from d3pm.networks.unet import MixtureUNet
 
@@ -76,7 +76,11 @@ class Objective(nn.Module):
     def _spiked_loss(self, hidden: Tensor, x0: Tensor, xt: Tensor, peak: Tensor, weight: Tensor) -> Tensor:
         size = self.model.num_states
         ends = torch.stack([x0, xt.clamp_max(size - 1)], -1)
-        log_r = self.network.logits(hidden, ends) if isinstance(self.network, MixtureUNet) else self._pick(hidden, ends)
+        if isinstance(self.network, MixtureUNet):
+            log_r = self.network.logits(hidden, ends)
+        else:
+            tiles = cut(size, hidden.flatten(0, 1), ends.flatten(0, 1))
+            log_r = torch.cat([self._pick(*tile) for tile in tiles]).view(ends.shape)
         return _weighted(losses.spiked_cross_entropy(log_r, peak, x0 == xt, size), weight)
 
     def _sampled(

@@ -72,7 +72,7 @@ class Bert(Text):
             )
             for xt, grid, p in zip(xts, times, chains, strict=True)
         ]
-        return lockstep(runs, lambda due: [chain.diffusion.predict(chain.x, chain.t) for chain in due], times)
+        return lockstep(runs, lambda due: [c.chosen(c.diffusion.predict(c.x, c.t)) for c in due], times)
 
     @torch.no_grad()
     def logits(self, xt: Tensor, t: int, p: d3pm.Corruption) -> Tensor:

@@ -60,7 +60,7 @@ class Pictures(Medium):
             ) from None
 
     def pack(self, x: Tensor) -> str:
-        return packed(x.cpu())
+        return packed(x.cpu().numpy())
 
     def plain(self, x: Tensor) -> Any:
         """Rows of levels; in colour, of their three channels."""

@@ -11,7 +11,7 @@ from torch import Tensor
 from .. import checks
 from ..draws import Source, categorical, precise, send, uniform
 from . import tiles
-from .jump import Jump, divergence, normalise, or_stay, pick
+from .jump import Jump, divergence, floor, normalise, or_stay, pick, unstuck
 from .tiles import Time
 
 DEFAULT_STEPS = 1000
@@ -63,7 +63,7 @@ class Corruption(ABC):
     def advance(self, xs: Tensor, s: Time, t: Time, generator: Source = None) -> Tensor:
         """A draw of x_t given x_s. Successive calls follow one trajectory."""
         xs = self._states("xs", xs)
-        return self._map(self._advance, s, t, xs, uniform(xs, generator))
+        return self._map(self._advance, s, t, xs, uniform(xs, generator), closed=True)
 
     def draw_prior(self, like: Tensor, generator: Source = None) -> Tensor:
         """A draw of x_T with the shape and device of `like`."""
@@ -84,8 +84,18 @@ class Corruption(ABC):
         (B, ...), (C, F) -> (B, ..., F + 1). This is all that an evidence-fed network sees.
         `floor` appends the smallest entry of w.
         """
-        seen = self._map(lambda s, t, x: self._jump(s, t, basis).summarise(x, basis), 0, t, self._states("xt", xt))
+        xt = self._states("xt", xt)
+        seen = self._map(lambda s, t, x: self._jump(s, t, basis).summarise(x, basis), 0, t, xt, closed=True)
         return seen if floor else seen[..., :-1]
+
+    def belief(self, logits: Tensor, xt: Tensor, t: Time) -> Tensor:
+        """p(x_0 | x_t): r e, normalised. (B, ..., K). Where r rules out every origin, it is all on x_t."""
+
+        def work(s: Tensor, t: Tensor, xt: Tensor, logits: Tensor) -> Tensor:
+            return self._jump(s, t, logits).weigh(logits, xt).softmax(-1)
+
+        xt = self._states("xt", xt)
+        return self._map(work, 0, t, xt, self._logits(logits, xt))
 
     def posterior(self, x0: Tensor, xt: Tensor, s: Time, t: Time) -> Tensor:
         """q(x_s | x_t, x_0), equation 3. (B, ...) -> (B, ..., K), float64; all zero where x_0 cannot produce x_t.
@@ -100,8 +110,12 @@ class Corruption(ABC):
         return self._map(work, s, t, *self._pair(x0, xt))
 
     def bridge(self, x0: Tensor, xt: Tensor, s: Time, t: Time, generator: Source = None) -> Tensor:
-        """A draw from `posterior`."""
-        return self._map(self._bridge, s, t, *self._pair(x0, xt), uniform(xt, generator))
+        """A draw from `posterior`. Where x_0 cannot have produced x_t, that stays as it is."""
+        return self._map(self._bridge, s, t, *self._pair(x0, xt), uniform(xt, generator), closed=True)
+
+    def unsettled(self, xt: Tensor, s: Time, t: Time, u: Tensor) -> Tensor:
+        """False where `bridge`, given the uniform number u, leaves x_t alone whatever x_0 is."""
+        return self._map(self._unsettled, s, t, self._states("xt", xt), u, closed=True)
 
     def reverse(self, logits: Tensor, xt: Tensor, s: Time, t: Time) -> Tensor:
         """p(x_s | x_t) in the joint form, equation 4, at s = 0 too. (B, ..., K), (B, ...) -> (B, ..., K).
@@ -121,7 +135,7 @@ class Corruption(ABC):
         """A draw from `reverse`."""
         xt = self._states("xt", xt)
         logits = self._logits(logits.detach(), xt)
-        return self._map(self._step, s, t, xt, logits, uniform(xt, generator), uniform(xt, generator), hot=True)
+        return self._map(self._step, s, t, xt, logits, uniform(xt, generator), uniform(xt, generator), closed=True)
 
     def kl(self, logits: Tensor, x0: Tensor, xt: Tensor, s: Time, t: Time) -> Tensor:
         """KL(posterior || reverse) in nats at each position, one term of equation 1. Differentiable in the logits."""
@@ -129,7 +143,7 @@ class Corruption(ABC):
         slope = logits.requires_grad and torch.is_grad_enabled()
 
         def run(logits: Tensor) -> Any:
-            return self._map(lambda *tile: self._kl(*tile, slope), s, t, xt, x0, logits, hot=True)  # type: ignore[call-arg]
+            return self._map(lambda *tile: self._kl(*tile, slope), s, t, xt, x0, logits, closed=True)  # type: ignore[call-arg]
 
         logits = self._logits(logits, xt)
         return _KnownSlope.apply(logits, run) if slope else run(logits.detach())[0]
@@ -160,19 +174,22 @@ class Corruption(ABC):
 
     def _bridge(self, s: Tensor, t: Tensor, x0: Tensor, xt: Tensor, u: Tensor) -> Tensor:
         before, between = self._jumps(s, t, _like(xt, torch.float32))
-        return categorical(before.log_rows(x0).add_(between.log_columns(xt)).softmax(-1), u)
+        if xt.is_cpu and xt.numel():  # logarithms are for unlikely pairs, which a GPU would have to stop to look for
+            weights = before.rows(x0).mul_(between.columns(xt))
+            if float(weights.amax(-1).min()) > floor(weights.dtype) ** 0.5:
+                return categorical(weights, u)
+        return categorical(unstuck(before.log_rows(x0).add_(between.log_columns(xt)), xt).softmax(-1), u)
+
+    def _unsettled(self, s: Tensor, t: Tensor, xt: Tensor, u: Tensor) -> Tensor:
+        return torch.ones_like(xt, dtype=torch.bool)
 
     def _step(self, s: Tensor, t: Tensor, xt: Tensor, logits: Tensor, u: Tensor, v: Tensor) -> Tensor:
         """The joint form is the posterior under x_0 drawn from r e, so it needs no matrix product."""
-        whole = self._jump(torch.zeros_like(t), t, logits)
-        belief = whole.log_columns(xt).add_(logits).softmax(-1)
-        if xt.is_cpu and not belief[..., 0].isnan().any():
-            return self._bridge(s, t, categorical(belief, u), xt, v)
-        # Where the logits rule out every origin, x_t stays. Any origin will do to get through the draws.
-        log_e = whole.log_columns(xt)
-        stuck = (log_e + logits).amax(-1).isneginf()
-        belief = torch.where(stuck[..., None], log_e.softmax(-1), belief)
-        return torch.where(stuck, xt, self._bridge(s, t, categorical(belief, u), xt, v))
+        belief = self._jump(torch.zeros_like(t), t, logits).log_columns(xt).add_(logits).softmax(-1)
+        stuck = belief[..., :1].isnan()
+        if not xt.is_cpu or stuck.any():  # no state of r is an origin there, so from any of them x_t stays
+            belief = torch.where(stuck, logits.softmax(-1), belief)
+        return self._bridge(s, t, categorical(belief, v), xt, u)
 
     def _kl(self, s: Tensor, t: Tensor, xt: Tensor, x0: Tensor, logits: Tensor, slope: bool) -> tuple[Tensor, ...]:
         """The KL and, if asked for, its gradient."""
@@ -203,9 +220,9 @@ class Corruption(ABC):
     def _times(self, s: Time, t: Time, x: Tensor) -> tuple[Tensor, Tensor]:
         return tiles.times(s, t, x, self.num_steps)
 
-    def _map(self, work: Callable[..., Any], s: Time, t: Time, x: Tensor, *more: Tensor, hot: bool = False) -> Any:
-        # Without tables, `_step` and `_kl` are closed forms that cut up their K-wide work themselves.
-        width = 1 if hot and not self._tabulated else self.num_states
+    def _map(self, work: Callable[..., Any], s: Time, t: Time, x: Tensor, *more: Tensor, closed: bool = False) -> Any:
+        # Without tables, some work has a closed form, which makes nothing K wide or cuts that up itself.
+        width = 1 if closed and not self._tabulated else self.num_states
         return tiles.apply(work, *self._times(s, t, x), (x, *more), width, self._tabulated)
 
     def _final(self, work: Callable[..., Tensor], states: Tensor) -> Tensor:

@@ -12,6 +12,8 @@ from ..draws import categorical
 from .jump import Jump, pick
 from .tiles import cut
 
+CERTAIN = 1e30  # stands for infinite odds, or their logit
+
 
 class ResamplingJump(Jump):
     """keep I + move 1 pi, with `keep` and `move` of shape (G, 1)."""
@@ -34,43 +36,59 @@ class ResamplingJump(Jump):
         other = (self.move * self.prior[x])[..., None]
         return other.log().expand(-1, -1, self.size).scatter(-1, x[..., None], (other + self.keep[..., None]).log())
 
+    def weigh(self, logits: Tensor, x: Tensor) -> Tensor:
+        index, lift = x[..., None], (self.keep / (self.move * self.prior.take(x))).log1p_()
+        own = logits.gather(-1, index) + lift[..., None]
+        return logits.scatter(-1, index, own.nan_to_num(CERTAIN, CERTAIN, -torch.inf))
+
     def summarise(self, x: Tensor, basis: Tensor) -> Tensor:
-        clean = len(basis)
-        spike, noise = self.keep * (x < clean), self.move * self.prior[x]
-        share = torch.where(noise > 0, spike / (spike + clean * noise), x < clean)[..., None]
-        mean = torch.lerp(basis.mean(0), F.embedding(x.clamp_max(clean - 1), basis), share)
-        floor = (1 - share) / clean
-        return torch.cat([mean, share + floor, floor], -1)
+        clean = basis.shape[0]
+        spike = (self.keep / self.move).div(self.prior.take(x)).nan_to_num_(CERTAIN, CERTAIN)  # over the floor
+        if clean < self.size:
+            spike, x = spike.mul_(x < clean), x.clamp_max(clean - 1)
+        share = spike.div_(spike + clean).unsqueeze(-1)
+        floor = (1 - share).div_(clean)
+        return torch.cat([torch.lerp(basis.mean(0), F.embedding(x, basis), share), share + floor, floor], -1)
 
 
-def step(
-    logits: Tensor, xt: Tensor, before: ResamplingJump, between: ResamplingJump, u: Tensor, v: Tensor, absorbing: bool
-) -> Tensor:
-    """A position stays, takes a draw from r, or takes a draw from pi.
+class Odds:
+    """Going back from t to s, a position stays, takes a draw from r, or takes a draw from pi.
 
-    Mass on x_t can only make it likelier to stay, so most positions are settled without reading their logits.
+    The odds of staying are base + boost r[x_t] / pi[x_t]. Mass on x_t can only raise them, so most positions are
+    settled without reading their logits.
     """
-    # The odds of staying are base + boost r[x_t] / pi[x_t].
-    base, boost = between.keep * before.move / between.move, between.keep * before.keep / between.move
-    most = (before.keep if absorbing else 1) / (1 + base)  # for absorbing noise, a draw from pi is x_t again
-    arrival = before.prior.take(xt)
-    if xt.is_cpu:
-        unsettled = ((u <= most) & (arrival > 0)).flatten().nonzero()[:, 0]
-        if not len(unsettled):
-            return xt.clone()
-    else:  # finding them would make a GPU wait for the host
-        unsettled = torch.arange(xt.numel(), device=xt.device)
-    xs, logits = xt.flatten().clone(), logits.flatten(0, 1)
-    scalars = torch.cat([base, boost, before.keep], 1)
-    for (index,) in cut(logits, unsettled):
-        x, draw, chooser = xt.take(index), u.take(index), v.take(index)
-        r = logits.index_select(0, index).softmax(-1)
-        base, boost, keep = scalars[index // xt.shape[1]].unbind(1)
-        chance = 1 / (1 + base + boost * pick(r, x) / arrival.take(index))
-        if not absorbing:
-            x = torch.where(draw <= chance, categorical(before.prior, chooser), x)
-        xs[index] = torch.where(draw <= chance * keep, categorical(r, chooser), x)
-    return xs.view(xt.shape)
+
+    def __init__(self, before: ResamplingJump, between: ResamplingJump, absorbing: bool) -> None:
+        base, boost = between.keep * before.move / between.move, between.keep * before.keep / between.move
+        self._prior, self._absorbing = before.prior, absorbing  # for absorbing noise, a draw from pi is x_t again
+        self._most = (before.keep if absorbing else 1) / (1 + base)
+        self._scalars = (1 + base, boost, before.keep, before.move.clamp_min(torch.finfo(base.dtype).tiny))
+
+    def unsettled(self, xt: Tensor, u: Tensor) -> Tensor:
+        return (u <= self._most).logical_and_(self._prior.take(xt))
+
+    def step(self, logits: Tensor, xt: Tensor, u: Tensor, v: Tensor) -> Tensor:
+        if xt.is_cpu:
+            (unsettled,) = self.unsettled(xt, u).flatten().nonzero(as_tuple=True)
+        else:  # finding them would make a GPU wait for the host
+            unsettled = torch.arange(xt.numel(), device=xt.device)
+        xs, logits, scalars = xt.clone(), logits.flatten(0, 1), torch.cat(self._scalars, 1)
+        for (index,) in cut(logits.shape[-1], unsettled) if unsettled.numel() else ():
+            x, r = xt.take(index), logits.index_select(0, index).softmax(-1)
+            own = scalars[index // xt.shape[1]].unbind(1)
+            xs.put_(index, self._moved(own, categorical(r, v.take(index)), pick(r, x), x, u.take(index)))
+        return xs
+
+    def bridge(self, x0: Tensor, xt: Tensor, u: Tensor) -> Tensor:
+        """The step of an r that is sure of x_0."""
+        return self._moved(self._scalars, x0, x0 == xt, xt, u)
+
+    def _moved(self, scalars: tuple[Tensor, ...], drawn: Tensor, r_at_x: Tensor, x: Tensor, u: Tensor) -> Tensor:
+        least, boost, keep, move = scalars
+        luck = torch.addcdiv(least, boost * r_at_x, self._prior.take(x)).mul_(u)  # uniform again, if it moves
+        if not self._absorbing:
+            x = torch.where(luck <= 1, categorical(self._prior, (luck - keep).div_(move).clamp_max_(1)), x)
+        return torch.where(luck <= keep, drawn, x)
 
 
 def kl(
@@ -101,7 +119,7 @@ def kl(
     points[1] += weighted(open_, (kept[1] + log_stay - log_z).exp_())
     columns = (each.expand_as(xt).reshape(-1, 1) for each in (odds, -on_prior, -points.sum(0)))
     positive = prior.masked_fill(prior == 0, 1)
-    for total, tile, factor, share, pointed in cut(r, value.view(-1), r.flatten(0, 1), *columns):
+    for total, tile, factor, share, pointed in cut(r.shape[-1], value.view(-1), r.flatten(0, 1), *columns):
         m = torch.addcmul(tile, factor, positive)
         if slope:  # which takes r's place
             ratio = torch.div(tile, m).mul_(share)

@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -13,7 +13,7 @@ from torch import Tensor
 from .. import checks
 from ..draws import send
 from .base import Corruption, relative_entropy
-from .jump import Jump, flush, normalise, summary
+from .jump import Jump, flush, normalise, profile, projected
 from .products import RECENT, TABLES, product
 from .tiles import Time
 
@@ -26,27 +26,31 @@ class DenseJump(Jump):
         super().__init__(chain.num_states, like)
         self.chain, self.spans = chain, list(zip(s.tolist(), t.tolist(), strict=True))
 
-    def _tables(self, log: bool = False, transposed: bool = False) -> Tensor:
-        def build(s: int, t: int) -> Tensor:
-            table = self.chain._recent(s, t)
-            table = table.T if transposed else table
-            table = table.log().to(self.dtype) if log else flush(table.to(self.dtype, copy=True))
-            return send(table.contiguous(), self.device)
+    def _tables(self, log: bool = False, transposed: bool = False, clean: int = 0) -> Tensor:
+        """Given a number of `clean` states, the tables hold each row's `profile`."""
 
-        key = (self.chain._key, log, transposed, self.dtype, self.device)
-        tables = [TABLES.get((key, span), lambda span=span: build(*span)) for span in self.spans]  # type: ignore[misc]
-        return tables[0][None] if len(tables) == 1 else torch.stack(tables)
+        key = (self.chain._key, log, self.dtype, self.device)
+
+        def build(s: int, t: int) -> Tensor:
+            if (table := TABLES.peek((key, False, 0, (s, t)))) is None:
+                table = self.chain._recent(s, t)
+                table = send(table.log().to(self.dtype) if log else flush(table.to(self.dtype, copy=True)), self.device)
+            table = (table.T if transposed else table).contiguous()
+            return profile(table, torch.arange(self.size, device=self.device), clean) if clean else table
+
+        tables = [TABLES.get((key, transposed, clean, span), partial(build, *span)) for span in self.spans]
+        return tables[0] if len(tables) == 1 else torch.stack(tables)
 
     def _look_up(self, tables: Tensor, x: Tensor) -> Tensor:
-        if len(tables) > 1:
-            x = x + self.size * torch.arange(len(tables), device=x.device)[:, None]
-        return F.embedding(x, tables.flatten(0, 1))
+        if tables.ndim > 2:
+            x, tables = x + self.size * torch.arange(len(tables), device=x.device)[:, None], tables.flatten(0, 1)
+        return F.embedding(x, tables)
 
     def push(self, r: Tensor) -> Tensor:
-        return r @ self._tables().squeeze(0)
+        return r @ self._tables()
 
     def pull(self, v: Tensor) -> Tensor:
-        return v @ self._tables().squeeze(0).mT
+        return v @ self._tables().mT
 
     def rows(self, x: Tensor) -> Tensor:
         return self._look_up(self._tables(), x)
@@ -61,8 +65,7 @@ class DenseJump(Jump):
         return self._look_up(self._tables(log=True, transposed=True), x)
 
     def summarise(self, x: Tensor, basis: Tensor) -> Tensor:
-        states = torch.arange(self.size, device=x.device).expand(len(self.spans), -1)
-        return self._look_up(summary(self._tables(transposed=True), states, basis), x)
+        return self._look_up(projected(self._tables(transposed=True, clean=len(basis)), basis), x)
 
 
 class Dense(Corruption):
@@ -72,6 +75,7 @@ class Dense(Corruption):
     """
 
     _mirrored = False  # see `product`
+    _trusted = False  # its steps need no check
 
     def __init__(self, num_states: int, num_steps: int, *, complete: bool = False) -> None:
         super().__init__(checks.integer("num_states", num_states, 2, MAX_DENSE_STATES), num_steps)
@@ -99,6 +103,8 @@ class Dense(Corruption):
         return RECENT.get((self._key, s, t), lambda: self._span(s, t))
 
     def _checked_step(self, t: int) -> Tensor:
+        if self._trusted:
+            return self.step_matrix(t)
         name = f"step_matrix({t})"
         matrix = checks.shape(name, self.step_matrix(t), (self.num_states,) * 2).to("cpu", torch.float64)
         exact = matrix.min() >= 0 and (matrix.sum(1) - 1).abs().max() < 1e-12

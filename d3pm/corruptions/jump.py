@@ -35,19 +35,31 @@ class Jump(ABC):
     def log_columns(self, x: Tensor) -> Tensor:
         return self.columns(x).log_()
 
+    def weigh(self, logits: Tensor, x: Tensor) -> Tensor:
+        """Logits of r times the column of x, or of x alone where that leaves nothing."""
+        return unstuck(self.log_columns(x).add_(logits), x)
+
     def summarise(self, x: Tensor, basis: Tensor) -> Tensor:
         """See `Corruption.summarise`. (G, N), (C, F) -> (G, N, F + 2)."""
-        return summary(self.columns(x), x, basis)
+        return projected(profile(self.columns(x), x, len(basis)), basis)
 
     def _one_hot(self, x: Tensor) -> Tensor:
         zeros = torch.zeros(*x.shape, self.size, dtype=self.dtype, device=self.device)
         return zeros.scatter_(-1, x[..., None], 1.0)
 
 
-def summary(evidence: Tensor, x: Tensor, basis: Tensor) -> Tensor:
-    """A state that the noise cannot have produced was put there, and counts as known."""
-    w = normalise(or_stay(evidence, x)[..., : len(basis)])
-    return torch.cat([w @ basis, w.amax(-1, keepdim=True), w.amin(-1, keepdim=True)], -1)
+def profile(evidence: Tensor, x: Tensor, clean: int) -> Tensor:
+    """The evidence normalised over the `clean` states, then its largest and smallest entries.
+
+    A state that the noise cannot have produced was put there, and counts as known.
+    """
+    w = normalise(or_stay(evidence, x)[..., :clean])
+    return torch.cat([w, w.amax(-1, keepdim=True), w.amin(-1, keepdim=True)], -1)
+
+
+def projected(profiles: Tensor, basis: Tensor) -> Tensor:
+    w, extremes = profiles.split_with_sizes([len(basis), 2], -1)
+    return torch.cat([w @ basis, extremes], -1)
 
 
 def normalise(weights: Tensor) -> Tensor:

@@ -5,15 +5,18 @@ from abc import abstractmethod
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from .. import checks, schedules
 from .base import chosen_betas, flat
 from .dense import MAX_DENSE_STATES, Dense
 from .jump import flush
+from .products import TABLES
 
 # What may be left of the slowest mode at T. The paper's Gaussian chain leaves a little less.
 SLOWEST_MODE = 0.003
+RUN = 64  # steps whose kernels are worked out together
 
 
 class Ordinal(Dense):
@@ -26,7 +29,8 @@ class Ordinal(Dense):
         self.band = num_states - 1 if band is None else min(checks.integer("band", band, 1), num_states - 1)
         self.betas = chosen_betas(betas, steps, self._default, high)
         super().__init__(num_states, len(self.betas), complete=betas is None)
-        self.prior, self._mirrored = flat(num_states), type(self).step_matrix is Ordinal.step_matrix
+        self.prior = flat(num_states)
+        self._mirrored = self._trusted = type(self).step_matrix is Ordinal.step_matrix
 
     @abstractmethod
     def _kernel(self, betas: Tensor) -> Tensor:
@@ -37,11 +41,21 @@ class Ordinal(Dense):
         """The default betas, made `scale` times stronger."""
 
     def step_matrix(self, t: int) -> Tensor:
-        kernel = torch.zeros(self.num_states, dtype=torch.float64)
-        kernel[1 : self.band + 1] = self._kernel(self.betas[t - 1 : t])[0]
-        matrix = flush(torch.cat([kernel.flip(0), kernel[1:]])).unfold(0, self.num_states, 1).flip(0).contiguous()
-        matrix.diagonal().copy_((1 - matrix.sum(1)).clamp_min(0))
+        moves, stays = self._run((t - 1) // RUN)
+        matrix = moves[(t - 1) % RUN].unfold(0, self.num_states, 1).flip(0).contiguous()
+        matrix.diagonal().copy_(stays[(t - 1) % RUN])
         return matrix
+
+    def _run(self, number: int) -> tuple[Tensor, ...]:
+        """For a run of steps: the chance of each move from 1 - K to K - 1, and each state's chance of staying."""
+
+        def build() -> Tensor:
+            kernel = flush(self._kernel(self.betas[number * RUN :][:RUN]).clone())
+            kernel = F.pad(kernel, (1, self.num_states - 1 - self.band))
+            down = kernel.cumsum(1)
+            return torch.cat([kernel.flip(1), kernel[:, 1:], (1 - down - down.flip(1)).clamp_min(0)], 1)
+
+        return TABLES.get((self._key, number), build).split(2 * self.num_states - 1, 1)
 
     def _default(self, steps: int) -> Tensor:
         """Scale the schedule until half a cosine wave, the pattern that fades last, has faded.

@@ -20,11 +20,13 @@ class Cache:
         """Start again, with room for so many bytes."""
         self.tables: LRUCache[Hashable, Tensor] = LRUCache(size, getsizeof=lambda table: table.nbytes + 1024)
 
+    def peek(self, key: Hashable) -> Tensor | None:
+        with self._lock:
+            return self.tables.get(key)
+
     def get(self, key: Hashable, build: Callable[[], Tensor]) -> Tensor:
         """The table under `key`. It is shared, so never write to it."""
-        with self._lock:
-            table = self.tables.get(key)
-        if table is None:
+        if (table := self.peek(key)) is None:
             with torch.inference_mode(False):  # a later call may need it for a gradient
                 table = build()
             with self._lock, suppress(ValueError):  # too large to keep
@@ -34,24 +36,31 @@ class Cache:
 
 TABLES = Cache(704 << 20)  # holds all that a loss needs at K = 256 and T = 1000
 RECENT = Cache(64 << 20)  # whole spans in float64, from each of which a sampler makes several tables
+PIECES = Cache(16 << 20)  # the latest short products, which the next time down a fine grid shares
 
 
 def product(owner: Hashable, factor: Callable[[int], Tensor], s: int, t: int, mirrored: bool = False) -> Tensor:
     """factor(s + 1) ... factor(t), for s < t, from aligned blocks of 2^k steps that other runs reuse.
 
-    `mirrored` factors are the same with the states in reverse order. So is their product, which halves the work.
+    `mirrored` factors are the same with the states in reverse order. So is their product, of which only the top
+    half is made and kept.
     """
-    if t == s + 1:
-        return factor(t)
-    block = t & -t
-    while block >= t - s:
-        block //= 2
 
-    def build() -> Tensor:
-        first, second = (product(owner, factor, *span, mirrored) for span in ((s, t - block), (t - block, t)))
-        if not mirrored:
-            return flush(first @ second)
-        top = flush(first[: (len(first) + 1) // 2] @ second)
-        return torch.cat([top, top[: len(first) // 2].flatten().flip(0).view(-1, len(first))])
+    def whole(top: Tensor) -> Tensor:
+        height, size = top.shape
+        return top if height == size else torch.cat([top, top[: size - height].flip(0, 1)])
 
-    return TABLES.get((owner, s, t), build) if s % 8 == t % 8 == 0 else build()
+    def span(s: int, t: int) -> Tensor:
+        if t == s + 1:
+            return PIECES.get((owner, s, t), lambda: factor(t))
+        block = t & -t
+        while block >= t - s:
+            block //= 2
+
+        def build() -> Tensor:
+            first, second = span(s, t - block), whole(span(t - block, t))
+            return flush((first[: (second.shape[0] + 1) // 2] if mirrored else first) @ second)
+
+        return (TABLES if s % 8 == t % 8 == 0 else PIECES).get((owner, s, t), build)
+
+    return whole(span(s, t))

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from functools import lru_cache
+from typing import Any, TypeVar
 
 import torch
 import torch.nn.functional as F
@@ -12,9 +13,21 @@ from .. import checks, schedules
 from ..draws import categorical, precise, send
 from . import closed_forms
 from .base import Corruption, chosen_betas, flat
-from .closed_forms import ResamplingJump
+from .closed_forms import Odds, ResamplingJump
 
-KEPT_SPANS = 2048
+Made = TypeVar("Made")
+
+
+def _reused(make: Callable[[Tensor, Tensor, Tensor], Made], s: Tensor, t: Tensor, like: Tensor) -> Made:
+    """A sampler asks for the same few scalars again and again."""
+    return make(s, t, like) if t.numel() > 1 or not t.is_cpu else _kept(make, int(s), int(t), like.device, like.dtype)
+
+
+@lru_cache(maxsize=4096)
+@torch.inference_mode(False)
+def _kept(make: Callable[[Tensor, Tensor, Tensor], Any], s: int, t: int, device: torch.device, dtype: Any) -> Any:
+    first, last = torch.tensor([[s], [t]], device="cpu")
+    return make(first, last, torch.empty(0, device=device, dtype=dtype))
 
 
 class Resampling(Corruption):
@@ -38,7 +51,6 @@ class Resampling(Corruption):
         clock = torch.stack([torch.log1p(-self.betas.masked_fill(total, 0)), total.double()], 1)
         self._clock = F.pad(clock.cumsum(0), (0, 0, 1, 0))
         self._copies: dict[tuple[str, torch.device, torch.dtype], Tensor] = {}
-        self._spans: dict[tuple[int, int, torch.device, torch.dtype], ResamplingJump] = {}
 
     @property
     def prior(self) -> Tensor:
@@ -51,15 +63,7 @@ class Resampling(Corruption):
         return self._copies[name, device, dtype]
 
     def _jump(self, s: Tensor, t: Tensor, like: Tensor) -> ResamplingJump:
-        if len(t) > 1 or not t.is_cpu:
-            return self._span(s, t, like)
-        key = (int(s), int(t), like.device, like.dtype)  # a sampler asks for each several times
-        if (jump := self._spans.get(key)) is None:
-            if len(self._spans) >= KEPT_SPANS:
-                self._spans.clear()
-            with torch.inference_mode(False):
-                jump = self._spans[key] = self._span(s, t, like)
-        return jump
+        return _reused(self._span, s, t, like)
 
     def _span(self, s: Tensor, t: Tensor, like: Tensor) -> ResamplingJump:
         clock = self._copy("_clock", t.device, precise(t.device))
@@ -73,7 +77,16 @@ class Resampling(Corruption):
         return torch.where(u <= jump.move, categorical(jump.prior, (u / jump.move).clamp_max(1)), xs)
 
     def _step(self, s: Tensor, t: Tensor, xt: Tensor, logits: Tensor, u: Tensor, v: Tensor) -> Tensor:
-        return closed_forms.step(logits, xt, *self._jumps(s, t, u), u, v, self._sink is not None)
+        return _reused(self._odds, s, t, u).step(logits, xt, u, v)
+
+    def _bridge(self, s: Tensor, t: Tensor, x0: Tensor, xt: Tensor, u: Tensor) -> Tensor:
+        return _reused(self._odds, s, t, u).bridge(x0, xt, u)
+
+    def _unsettled(self, s: Tensor, t: Tensor, xt: Tensor, u: Tensor) -> Tensor:
+        return _reused(self._odds, s, t, u).unsettled(xt, u)
+
+    def _odds(self, s: Tensor, t: Tensor, like: Tensor) -> Odds:
+        return Odds(*self._jumps(s, t, like), self._sink is not None)
 
     def _kl(self, s: Tensor, t: Tensor, xt: Tensor, x0: Tensor, logits: Tensor, slope: bool) -> tuple[Tensor, ...]:
         jumps = self._jumps(s, t, logits)

@@ -1,7 +1,7 @@
 """Run per-position maths over any layout of times, in pieces that fit the processor's cache."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 from typing import Any
 
@@ -12,6 +12,7 @@ from .. import checks
 from ..draws import send
 
 Time = int | Tensor
+Pieces = Iterator[tuple[Any, Tensor, Tensor]]  # each an index into (G, N), with its s and t
 
 CPU_TILE = 1 << 20  # numbers in a K-wide temporary
 GPU_TILE = 1 << 27
@@ -52,9 +53,10 @@ def spread(value: Tensor, x: Tensor) -> Tensor:
     return value.reshape(value.shape + (1,) * (x.ndim - value.ndim))
 
 
-def cut(logits: Tensor, *tensors: Tensor) -> Iterator[tuple[Tensor, ...]]:
-    """Tensors with a row for each position, in tiles that suit these logits."""
-    return zip(*(each.split(_room(logits.shape[-1], logits.device)) for each in tensors), strict=True)
+def cut(size: int, *tensors: Tensor) -> Iterator[tuple[Tensor, ...]]:
+    """Tensors with a row for each position, in tiles that suit `size` states."""
+    room = _room(size, tensors[0].device)
+    return iter([tensors]) if tensors[0].shape[0] <= room else zip(*(each.split(room) for each in tensors), strict=True)
 
 
 def _room(size: int, device: torch.device) -> int:
@@ -67,37 +69,48 @@ def apply(work: Callable[..., Any], s: Tensor, t: Tensor, tensors: Sequence[Tens
     if not x.numel():
         s, t = s.new_zeros(1), t.new_zeros(1)
     layout = (t.numel(), x.numel() // t.numel())
-    flat = [each.reshape(layout + each.shape[x.ndim :]) for each in tensors]
+    laid = x.shape == layout
+    flat = tensors if laid else [each.reshape(layout + each.shape[x.ndim :]) for each in tensors]
+    room, width = _room(size, x.device), max(1, layout[1])
+    scattered = tabulated and layout[0] > 1 and width * 8 < size  # too few positions to pay for a table each
+    with exactly(x):
+        if scattered or layout[0] * width > room:
+            pieces = _by_time(s, t, width, room, x.device) if scattered else _by_place(s, t, width, room)
+            result = _gathered(work, flat, pieces)
+        else:
+            result = work(s, t, *flat)
+    if laid:
+        return result
+    if isinstance(result, tuple):
+        return tuple(part.reshape(x.shape + part.shape[2:]) for part in result)
+    return result.reshape(x.shape + result.shape[2:])
+
+
+def exactly(x: Tensor) -> AbstractContextManager[Any]:
+    """Autocast is off inside."""
+    mixed = not x.is_meta and torch.is_autocast_enabled(kind := x.device.type)
+    return torch.autocast(kind, enabled=False) if mixed else nullcontext()
+
+
+def _gathered(work: Callable[..., Any], tensors: Sequence[Tensor], pieces: Pieces) -> Any:
     outputs: Sequence[Tensor] = ()
-    mixed = not x.is_meta and torch.is_autocast_enabled(x.device.type)
-    with torch.autocast(x.device.type, enabled=False) if mixed else nullcontext():
-        for index, first, last in _pieces(s, t, layout[1], size, tabulated, x.device):
-            result = work(first, last, *(flat if index is None else (each[index] for each in flat)))
-            parts = result if isinstance(result, tuple) else (result,)
-            if index is None:
-                outputs = parts
-                break
-            outputs = outputs or [part.new_empty(layout + part.shape[2:]) for part in parts]
-            for output, part in zip(outputs, parts, strict=True):
-                output[index] = part
-    shaped = tuple(output.reshape(x.shape + output.shape[2:]) for output in outputs)
-    return shaped if isinstance(result, tuple) else shaped[0]
+    for index, s, t in pieces:
+        result = work(s, t, *(each[index] for each in tensors))
+        parts = result if isinstance(result, tuple) else (result,)
+        outputs = outputs or [part.new_empty(tensors[0].shape + part.shape[2:]) for part in parts]
+        for output, part in zip(outputs, parts, strict=True):
+            output[index] = part
+    return tuple(outputs) if isinstance(result, tuple) else outputs[0]
 
 
-def _pieces(
-    s: Tensor, t: Tensor, width: int, size: int, tabulated: bool, device: torch.device
-) -> Iterator[tuple[Any, Tensor, Tensor]]:
-    room = _room(size, device)
-    width = max(1, width)
-    if tabulated and len(t) > 1 and width * 8 < size:  # too few positions to pay for a table each
-        pairs, which, counts = torch.stack([s, t], 1).cpu().unique(dim=0, return_inverse=True, return_counts=True)
-        for pair, groups in zip(pairs, which.argsort(stable=True).split(counts.tolist()), strict=True):
-            for index in groups.split(max(1, room // width)):
-                yield send(index, device), pair[:1], pair[1:]
-        return
-    if t.numel() * width <= room:
-        yield None, s, t
-        return
+def _by_time(s: Tensor, t: Tensor, width: int, room: int, device: torch.device) -> Pieces:
+    pairs, which, counts = torch.stack([s, t], 1).cpu().unique(dim=0, return_inverse=True, return_counts=True)
+    for pair, groups in zip(pairs, which.argsort(stable=True).split(counts.tolist()), strict=True):
+        for index in groups.split(max(1, room // width)):
+            yield send(index, device), pair[:1], pair[1:]
+
+
+def _by_place(s: Tensor, t: Tensor, width: int, room: int) -> Pieces:
     height = max(1, room // width)
     length = -(-width // -(-width // room))  # equal parts of at most `room`
     for top in range(0, len(t), height):

@@ -8,6 +8,7 @@ import torch
 
 import d3pm
 from d3pm.corruptions import graph, tiles
+from d3pm.draws import Drawn
 from tests.cases import KINDS, Case, assert_frequencies, close
 
 every_kind = pytest.mark.parametrize("kind", KINDS)
@@ -21,6 +22,8 @@ def check_against_textbook(c):
     close(p.log_evidence(c.xt, c.t).exp(), p.evidence(c.xt, c.t), 1e-6)
     close(p.posterior(c.x0, c.xt, c.s, c.t), book.posterior(c.x0, c.xt, c.s, c.t))
     close(p.reverse(c.logits, c.xt, c.s, c.t), book.joint(c.logits.softmax(-1), c.xt, c.s, c.t))
+    weights = c.logits.softmax(-1) * p.evidence(c.xt, c.t)
+    close(p.belief(c.logits, c.xt, c.t), weights / weights.sum(-1, keepdim=True))
     upstream = torch.randn(c.x0.shape).double()
     expected = book.kl(c.logits.requires_grad_(), c.x0, c.xt, c.s, c.t)
     (slope,) = torch.autograd.grad(expected, c.logits, upstream)
@@ -74,6 +77,23 @@ def test_draws_have_the_stated_frequencies(kind, seed):
         assert_frequencies(bridged[row], p.posterior(c.x0, c.xt, c.s, c.t)[row, 0])
         assert_frequencies(onward[row], c.book.cumulative[c.t[row], c.x0[row, 0]])
     assert_frequencies(p.draw_prior(x0), p.prior)
+
+
+@every_kind
+@pytest.mark.parametrize("seed", range(3))
+def test_a_settled_position_stays_whatever_its_origin(kind, seed):
+    c = Case(kind, seed, width=200)
+    u = 1 - torch.rand(c.xt.shape).double()
+    settled = ~c.p.unsettled(c.xt, c.s, c.t, u)
+    for origin in range(c.size):
+        assert torch.equal(c.p.bridge(torch.full_like(c.xt, origin), c.xt, c.s, c.t, Drawn(u))[settled], c.xt[settled])
+
+
+def test_a_bridge_between_far_states_is_exact():
+    p = d3pm.Gaussian(256)
+    x0, xt = torch.zeros(1, 4000).long(), torch.full((1, 4000), 60)
+    assert p.matrix(0, 4)[0, 60] < 1e-40
+    assert_frequencies(p.bridge(x0, xt, 2, 4), p.posterior(x0, xt, 2, 4)[0, 0])
 
 
 @every_kind

@@ -30,12 +30,14 @@ def test_no_value_is_read_back_from_the_device(kind):
     xt = c.p.corrupt(x0, c.t, streams)
     results = [
         c.p.step(logits, xt, c.s, c.t, streams),
+        c.p.belief(logits, xt, c.t),
+        c.p.bridge(x0, xt, c.s, c.t, streams),
         c.p.posterior(x0, xt, c.s, c.t),
         c.p.reverse(logits, xt, c.s, c.t),
         c.p.summarise(xt, c.t, torch.empty(c.size, 3, device="meta")),
         *torch.autograd.grad(c.p.kl(logits, x0, xt, c.s, c.t).sum(), logits),
     ]
-    assert [(each.device.type, each.shape[:2]) for each in results] == [("meta", x0.shape)] * 5
+    assert [(each.device.type, each.shape[:2]) for each in results] == [("meta", x0.shape)] * 7
 
 
 @every_kind
@@ -46,6 +48,13 @@ def test_the_branches_that_a_gpu_takes_give_the_same_answers(kind, monkeypatch):
     monkeypatch.setattr(torch.Tensor, "is_cpu", False)
     close(c.p.kl(sharp, c.x0, c.xt, c.s, c.t), c.book.kl(sharp.double(), c.x0, c.xt, c.s, c.t), 1e-4)
     assert torch.equal(c.p.step(sharp, c.xt, c.s, c.t, d3pm.Streams(0)), expected)
+
+
+@pytest.mark.parametrize("options", [{}, {"top_p": 0.8}])
+def test_samples_are_the_same_on_the_gpus_branches(tiny_text, options, monkeypatch):
+    expected = [tiny_text.sample(3, name, seed=0, **options) for name in tiny_text.corruptions]
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
+    assert all(map(torch.equal, expected, (tiny_text.sample(3, c, seed=0, **options) for c in tiny_text.corruptions)))
 
 
 def test_the_mixture_form_has_the_same_gradient_on_the_gpus_branches(monkeypatch):

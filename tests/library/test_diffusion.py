@@ -152,7 +152,7 @@ def test_the_network_sees_only_xt_and_every_time_is_reached():
     xt, t = seen.pop()
     assert t.bincount().tolist() == [0] + [10] * 7
     assert (xt[t == 7] == 4).all()
-    diffusion.sample((1, 3))
+    diffusion.sample((1, 300))
     assert [int(t) for _, t in seen] == [7, 6, 5, 4, 3, 2, 1]
 
 

@@ -124,6 +124,33 @@ def test_the_network_is_skipped_while_nothing_is_unmasked(tiny_text):
     assert len(calls) == 1 + sum(not torch.equal(a.x, b.x) for a, b in itertools.pairwise(frames)) <= 4
 
 
+@pytest.mark.parametrize("options", [{}, {"top_p": 0.7}, {"correctors": 1}])
+@pytest.mark.parametrize("given", [False, True])
+def test_sparing_the_network_changes_no_sample(model, options, given):
+    known = torch.randint(-20, 5, (3, *model.shape)).clamp_min(-1) if given else None
+    classes = {"labels": [0, -1, 1], "guidance": 2} if model.classes else {"lengths": [3, 12, 7]}
+    for name in model.corruptions:
+        settings = {"steps": None, "seed": 1, "known": known, **options, **classes}
+        assert torch.equal(model.sample(3, name, **settings), [*model.generate(3, name, **settings)][-1].x)
+
+
+def test_sparing_the_network_changes_no_palette(fashion):
+    known = torch.full((3, 28, 28, 1), -1)
+    known[1, 10:14] = 10 * torch.randint(25, (4, 28, 1))
+    xt = fashion.corruption().corrupt(torch.full_like(known, 200), 500)
+    settings = {"grid": [500, 499, 498, 497, 100, 0], "known": known, "seed": 0}
+    spared, whole = ([*fashion.denoise(xt, 500, guesses=guesses, **settings)][-1].x for guesses in (False, True))
+    assert (spared == whole).float().mean() > 0.99  # batches of other sizes round differently
+
+
+def test_a_sample_pays_only_for_positions_that_can_move(tiny_text):
+    calls = []
+    tiny_text.network.register_forward_hook(lambda _, args, logits: calls.append((len(args[0]), len(logits))))
+    tiny_text.sample(4, "absorbing", steps=None, lengths=[3, 3, 3, 5], seed=0)
+    rows, positions = map(sum, zip(*calls, strict=True))
+    assert rows <= positions == 14
+
+
 def test_logits_are_freed_without_the_cycle_collector(tiny_image):
     outputs = []
     tiny_image.network.register_forward_hook(lambda _, __, logits: outputs.append(weakref.ref(logits)))

@@ -25,12 +25,18 @@ def test_the_inverse_cdf_gives_each_state_its_exact_share(size):
     assert not counts[weights == 0].any()
 
 
-@pytest.mark.parametrize("size", [3, 300])
-def test_a_state_below_float32_resolution_can_be_drawn(size):
+@pytest.mark.parametrize("size", [65, 256, 1000])
+def test_a_draw_is_the_same_among_few_and_many(size):
+    weights, u = torch.rand(5000, size).double() ** 8, 1 - torch.rand(5000).double()
+    assert torch.equal(categorical(weights, u)[:100], categorical(weights[:100], u[:100]))
+
+
+@pytest.mark.parametrize(("size", "copies"), [(3, 1), (300, 1), (300, 1000)])
+def test_a_state_below_float32_resolution_can_be_drawn(size, copies):
     weights = torch.zeros(1, size)
     weights[0, 0], weights[0, -1] = 1, 1e-10
-    draws = categorical(weights.expand(2, -1), torch.tensor([1 - 2e-10, 1 - 5e-11], dtype=torch.float64))
-    assert draws.tolist() == [0, size - 1]
+    u = torch.tensor([1 - 2e-10, 1 - 5e-11], dtype=torch.float64).repeat(copies)
+    assert categorical(weights.expand(len(u), -1), u).tolist() == [0, size - 1] * copies
 
 
 @pytest.mark.parametrize("kind", [d3pm.Absorbing, d3pm.Uniform])
@@ -132,6 +138,8 @@ def test_one_seed_may_serve_for_corrupting_and_denoising():
 def test_a_state_that_the_logits_cannot_explain_stays(p):
     logits, xt = torch.eye(16)[0].log().expand(1, 2, -1), torch.tensor([[10, 0]])
     assert p.step(logits, xt, 1, 2)[0, 0] == p.reverse(logits, xt, 1, 2)[0, 0].argmax() == 10
+    assert p.belief(logits, xt, 2)[0, 0, 10] == 1
+    assert p.bridge(torch.zeros_like(xt), xt, 1, 2)[0, 0] == 10
 
 
 def test_frames_are_lazy_and_follow_the_grid():
