@@ -26,7 +26,7 @@ SCRUB = """async ([frames, moving]) => {
   const slider = document.querySelector('.track input'), last = Number(slider.max), times = [];
   let redraws = 0;
   const watch = new MutationObserver(() => redraws++);
-  watch.observe(document.querySelector('.column .heat .xtitle'), { subtree: true, childList: true });
+  watch.observe(document.querySelector('.column .heat .plot'), { attributeFilter: ['data-sketched'] });
   for (let i = 0; i <= frames; i++) {
     times.push(await new Promise(requestAnimationFrame));
     slider.value = Math.abs((i % (2 * last)) - last);

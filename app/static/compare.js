@@ -13,7 +13,7 @@ const SETTLE_MS = 250; // a slider that is being dragged starts no run
 const OPENING = 0.68; // of the clock, where the page opens
 const SETTINGS = ["pictureModel", "textModel", "example", "sentence", "columns", "steps", "depth", "seed", "align"];
 const slot = new Slot();
-let columns = [];
+let [columns, curves] = [[], []];
 let asked = null;
 let settledAt = null; // the clock as last shown under unchanged settings: if it is still there, it keeps its moment
 let [timer, settling] = [null, null];
@@ -76,7 +76,7 @@ function begin(fresh, replay) {
   } else if (before && state.at === settledAt && state.at >= 0) set({ at: Math.round((Math.min(state.at, before.total - 1) / (before.total - 1)) * (run.total - 1)) });
 }
 
-const drawAllCurves = () => run && findAll(".curves figure").forEach((figure) => drawCurves(figure, run));
+const drawAllCurves = () => run && curves.forEach((figure) => drawCurves(figure, run));
 
 // Heatmaps are slower than the rest, so they skip to wherever the clock has got to.
 const drawHeatmaps = skipping(async () => {
@@ -94,7 +94,7 @@ function show() {
   slider.ariaValueText = find(".now output").textContent = run.caption(position);
   const picked = run.picked(state.pick);
   columns.forEach((column) => column.show(position, picked));
-  findAll(".curves figure").forEach((figure) => moveCursor(figure, run, position));
+  curves.forEach((figure) => moveCursor(figure, run, position));
   drawHeatmaps();
   inspect(run, position, picked);
 }
@@ -122,6 +122,7 @@ function startIfChanged() {
 
 export function startCompare() {
   const replay = () => start(true);
+  curves = findAll(".curves figure");
   find("#run").onclick = () => {
     if (!slot.controller) return replay();
     unschedule();

@@ -26,7 +26,7 @@ export async function showCosts(run) {
   slot.stop();
   body.replaceChildren();
   if (!run) return;
-  const waiting = make("tr", {}, make("td", { colSpan: 5 }, "Working it out…"));
+  const waiting = make("tr", { ariaBusy: true }, make("td", { colSpan: 5 }, "Working it out…"));
   body.append(waiting);
   const finished = await slot.run("costs", run.request, (messages) => {
     rows.push(...messages);

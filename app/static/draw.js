@@ -40,10 +40,13 @@ export function write(paragraph, sentence, given, confidence) {
     const mark = tokenState(sentence, i, given);
     if (token.className !== mark) token.className = mark;
     if (token.textContent !== word) token.textContent = word;
-    if (token.sure === (token.sure = confidence?.[i])) return;
-    token.style.setProperty("--sure", confidence?.[i] ?? 1);
-    token.title = confidence ? `${percent(confidence[i])} sure` : "";
+    const shade = (confidence?.[i] ?? 1).toFixed(1);
+    if (token.shade !== shade) token.style.setProperty("--sure", (token.shade = shade));
   });
+  paragraph.onpointermove = ({ target }) => {
+    const sure = confidence?.[[...paragraph.children].indexOf(target)];
+    paragraph.title = sure === undefined ? "" : `${percent(sure)} sure`;
+  };
   return paragraph;
 }
 

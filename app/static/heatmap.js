@@ -6,7 +6,7 @@ import { redraw } from "./sketch.js";
 const VIRIDIS = ["#440154", "#472d7b", "#3b528b", "#2c728e", "#21918c", "#28ae80", "#5ec962", "#addc30", "#fde725"];
 const SCALE = VIRIDIS.map((stop, i) => [i / (VIRIDIS.length - 1), stop]);
 const scratch = make("canvas");
-let colours = null;
+let [colours, image] = [null, null];
 
 // A heatmap's colour levels, row by row, with its side.
 export async function inflate(base64) {
@@ -25,10 +25,11 @@ export function matrixImage({ levels, size }, canvas = make("canvas")) {
     scale.fillRect(0, 0, 1, 1);
     colours = new Uint32Array(scale.getImageData(0, 0, 256, 1).data.buffer);
   }
-  const pixels = new Uint32Array(levels.length);
-  for (let i = 0; i < levels.length; i++) pixels[i] = colours[levels[i]];
+  if (image?.width !== size) image = new ImageData(size, size);
+  const [pixels, table] = [new Uint32Array(image.data.buffer), colours];
+  for (let i = 0; i < levels.length; i++) pixels[i] = table[levels[i]];
   if (canvas.width !== size || canvas.height !== size) Object.assign(canvas, { width: size, height: size });
-  canvas.getContext("2d", { willReadFrequently: true }).putImageData(new ImageData(new Uint8ClampedArray(pixels.buffer), size), 0, 0);
+  canvas.getContext("2d", { willReadFrequently: true }).putImageData(image, 0, 0);
   return canvas;
 }
 
@@ -70,6 +71,11 @@ function chart(element, { levels, size }, { kind, t, ticks, labels, numbers, cro
   });
 }
 
+function subscript(element, text) {
+  const time = element.querySelector(".xtitle tspan");
+  if (time && time.textContent !== text) time.textContent = text;
+}
+
 // `cross` is a row and a column to light up. `numbers` are written in the cells. `kept` lists the states to draw.
 // `drawn` is called once Plotly has it.
 export async function heatmap(element, packed, { kept, drawn, ...view }) {
@@ -85,8 +91,9 @@ export async function heatmap(element, packed, { kept, drawn, ...view }) {
     for (const { x0, x1, y0, y1 } of outlines(view.cross, matrix.size)) {
       pen.strokeRect((x0 + 0.5) * across, (y0 + 0.5) * down, (x1 - x0) * across, (y1 - y0) * down);
     }
-    element.querySelector(".xtitle tspan").textContent = view.t;
+    element.dataset.sketched = view.t;
+    subscript(element, "t"); // a number would have the whole chart painted again
   };
   const frame = JSON.stringify([{ ...view, t: 0, cross: 0 }, matrix.size]);
-  await redraw(element, frame, sketch, () => chart(element, matrix, view).then(drawn));
+  await redraw(element, frame, sketch, () => chart(element, matrix, view).then(() => subscript(element, String(view.t))).then(drawn));
 }

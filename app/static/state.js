@@ -3,6 +3,7 @@ export const state = {};
 export const defaults = {};
 const listeners = [];
 let root = null;
+let controls = [];
 let saving = null;
 
 export const find = (selector) => root.querySelector(selector);
@@ -30,7 +31,8 @@ export function begin(element, usual) {
   root = element;
   Object.assign(defaults, usual);
   Object.assign(state, fromAddress());
-  for (const control of findAll("[data-key]")) {
+  controls = findAll("[data-key]");
+  for (const control of controls) {
     const { key } = control.dataset;
     if (control.tagName === "DETAILS") control.ontoggle = () => set({ [key]: control.open });
     else control.onchange = () => set({ [key]: typed(key, control.value) });
@@ -42,7 +44,7 @@ export function begin(element, usual) {
 }
 
 export function show(keys = Object.keys(state)) {
-  for (const control of findAll("[data-key]").filter(({ dataset }) => keys.includes(dataset.key))) {
+  for (const control of controls.filter(({ dataset }) => keys.includes(dataset.key))) {
     const value = state[control.dataset.key];
     if (control.tagName === "DETAILS") control.open = value;
     else control.value = value;

@@ -110,13 +110,15 @@ def test_a_moving_clock_is_sketched_and_plotly_waits_for_it_to_rest(visit, playg
     page.evaluate("() => { window.held = []; window.setTimeout = work => held.push(work) }")
     scrub(page, 2)
     expect(plot.locator(".sketch")).to_be_visible()
-    expect(plot.locator(".xtitle")).to_contain_text("400")
+    expect(plot).to_have_attribute("data-sketched", "400")
+    expect(plot.locator(".xtitle tspan").first).to_have_text("t")
     assert plot.get_attribute("data-shown") == "text cumulative 0"
     sketch = plot.locator(".sketch")
     row = rgba(sketch, *sketch.evaluate("canvas => [canvas.height, canvas.width]"))[2, :, :3]
     assert [bool(row[int((cell + 0.5) * len(row) / 28)].any()) for cell in range(28)] == [True, *[False] * 26, True]
     page.evaluate("held.forEach(work => work())")
     expect(plot).to_have_attribute("data-shown", "text cumulative 400")
+    expect(plot.locator(".xtitle")).to_contain_text("400")
     expect(sketch).to_be_hidden()
 
 
@@ -151,9 +153,9 @@ def test_a_click_shows_a_positions_numbers_as_the_clock_moves(visit, playground)
 
     state = settings["columns"]["absorbing"]["text"]["reverse"][1]
     assert panel(page, "absorbing", "p.state .masked").count() == state.count("_") > 0
-    sureness = panel(page, "absorbing", "p.guess span").evaluate_all("all => all.map(each => each.title)")
-    assert "100% sure" in sureness
-    assert sureness[state.index("_")] != "100% sure"
+    for index, sure in ((state.index("_"), r"^\d\d?% sure"), (re.search("[^_]", state).start(), "100% sure")):
+        panel(page, "absorbing", "p.guess span").nth(index).hover()
+        expect(panel(page, "absorbing", "p.guess")).to_have_attribute("title", re.compile(sure))
     panel(page, "absorbing", "p.state span").nth(3).click()
     expect(page.locator("#inspector h2")).to_have_text("Absorbing: token 4")
     expect(page.get_by_label("Heatmap states")).to_have_value("text")
