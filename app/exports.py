@@ -49,4 +49,4 @@ def gif(_: object, request: Animation) -> Iterator[dict[str, Any]]:
             yield {}
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
         raise ValueError("The frames must be small PNG files of one size.") from None
-    yield _file(grids.gif(pictures, FRAME_MS))
+    yield _file(grids.animation(pictures, FRAME_MS))

@@ -48,9 +48,8 @@ def animation() -> None:
             page.wait_for_function("!document.querySelector('.sketching, .heat.stale')")
             page.wait_for_timeout(100)
             frames.append(Image.open(io.BytesIO(page.screenshot())).resize((1080, 675), Image.Resampling.LANCZOS))
-    durations = [FRAME_MS] * (len(frames) - 1) + [2000]
     # Every frame is a key frame: slow changes, as in a heatmap, are otherwise dropped in blocks.
-    frames[0].save(DOCS / "page.webp", save_all=True, append_images=frames[1:], duration=durations, loop=0, kmax=1)
+    (DOCS / "page.webp").write_bytes(grids.animation(frames, FRAME_MS, "WEBP", kmax=1))
 
 
 if __name__ == "__main__":

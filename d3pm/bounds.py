@@ -10,6 +10,7 @@ from torch import Tensor
 
 from . import checks, schedules
 from .corruptions import Corruption
+from .corruptions.tiles import cut
 from .draws import Streams, categorical, precise, uniform
 
 if TYPE_CHECKING:
@@ -61,15 +62,15 @@ def estimate(
     sizes = valid.reshape(len(x0), -1).sum(1).cpu()[data]
     order = sizes.argsort(stable=True) if diffusion.ragged else torch.arange(len(data))
     for rows in order.split(checks.integer("batch_size", batch_size, 1)):
-        cut = (data[rows], slice(int(sizes[rows].max()))) if diffusion.ragged else (data[rows],)
-        x, inside = x0[cut], valid[cut]
-        given = {name: value[cut[: value.ndim]] for name, value in context.items()}
+        part = (data[rows], slice(int(sizes[rows].max()))) if diffusion.ragged else (data[rows],)
+        x, inside = x0[part], valid[part]
+        given = {name: value[part[: value.ndim]] for name, value in context.items()}
         terms = [p.prior_kl(x)]
         for end in ends[rows].T:
             s, t = grid[end - 1], grid[end]
             xt = p.corrupt(x, t, streams)
-            logits = diffusion.predict(xt, t, given).to(precise(x.device))
-            terms.append(p.kl(diffusion.joint(logits, xt, t), x, xt, s, t))
+            tiles = cut(x[0].numel() * p.num_states, diffusion.predict(xt, t, given), x, xt, s, t)
+            terms.append(torch.cat([_term(diffusion, *tile) for tile in tiles]))
         sums = [term.masked_fill(~inside, 0).reshape(len(x), -1).sum(1) for term in terms]
         parts.append(torch.stack(sums, 1).cpu().double())
     bits = torch.cat(parts)[order.argsort()] / math.log(2)
@@ -79,6 +80,11 @@ def estimate(
     stderr = (each - total * sizes).std() / sizes.double().mean() / math.sqrt(len(data)) if total.isfinite() else 0
     first, second, third = (float(term.sum() / sizes.sum()) for term in (prior, middle, last))
     return Bound(float(total), first, second, third, float(stderr), each.view(len(x0), -1).mean(1))
+
+
+def _term(diffusion: "Diffusion", logits: Tensor, x0: Tensor, xt: Tensor, s: Tensor, t: Tensor) -> Tensor:
+    """A few rows at a time, since a whole batch of logits in float64 would be far from the cache."""
+    return diffusion.corruption.kl(diffusion.joint(logits.to(precise(xt.device)), xt, t), x0, xt, s, t)
 
 
 def _chosen_steps(p: Corruption, grid: Tensor, count: int, draws: int, streams: Streams) -> tuple[Tensor, Tensor]:

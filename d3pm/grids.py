@@ -27,8 +27,8 @@ def grid(codec: ImageCodec | ArrayCodec, rows: Sequence[Tensor] | Tensor, column
     return sheet
 
 
-def gif(frames: Sequence[Image.Image], frame_ms: int) -> bytes:
-    """A loop that rests on its last frame."""
+def animation(frames: Sequence[Image.Image], frame_ms: int, kind: str = "GIF", **options: int) -> bytes:
+    """A loop that rests on its last frame. `options` go to Pillow."""
     file, durations = io.BytesIO(), [frame_ms] * (len(frames) - 1) + [LAST_FRAME_MS]
-    frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)
+    frames[0].save(file, kind, save_all=True, append_images=frames[1:], duration=durations, loop=0, **options)
     return file.getvalue()

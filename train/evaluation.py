@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
 import d3pm
+from d3pm import card, checkpoint
 from d3pm.config import Figure
 
 LOGITS = 1 << 25  # in a batch that is scored or sampled on the CPU
@@ -65,6 +68,12 @@ def measure(model: d3pm.Model, x: Tensor, name: str, data: str, split: str, **op
         )
     steps = min(options.get("steps") or p.num_steps, p.num_steps)
     return Figure(name, steps, data, split, len(x), bound.total, bound.stderr, perplexity), line
+
+
+def record(model: d3pm.Model, folder: Path, figure: Figure) -> None:
+    model.config = replace(model.config, figures=with_figure(model.config.figures, figure))
+    checkpoint.write_config(folder, model.config)
+    card.write(model, folder)
 
 
 def with_figure(figures: Sequence[Figure], new: Figure) -> tuple[Figure, ...]:

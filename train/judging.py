@@ -1,6 +1,7 @@
 """Sets of samples, judged beside as many real examples that the model has not seen."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,15 +16,19 @@ from .data.folders import warn
 
 
 class Jury:
-    """With `classes`, samples are to be drawn for each class in turn, as `labels` says."""
+    """With a `guidance`, samples are to be drawn for each class in turn. `asked` holds the options that do so."""
 
-    def __init__(self, model: d3pm.Model, train: Data, held_out: Data, count: int, classes: bool, seed: int) -> None:
+    def __init__(
+        self, model: d3pm.Model, train: Data, held_out: Data, count: int, guidance: float | None, seed: int
+    ) -> None:
+        classes = guidance is not None
         if len(held_out) < count:
             raise ValueError(f"--samples can be at most the split's {len(held_out)} examples, to compare with them.")
         if classes and not model.classes:
             raise ValueError("--guidance needs a model with classes.")
         self.model, self.train, self.seed = model, train, seed
         self.labels = torch.arange(count) % len(model.classes) if classes else None
+        self.asked: dict[str, Any] = {"labels": self.labels, "guidance": guidance} if classes else {}
         rows = held_out.spread(count)
         self._sets = {"real": held_out.take(rows)}
         self._judge: Callable[[Tensor, Tensor | None], str] | None = None

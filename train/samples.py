@@ -1,6 +1,7 @@
 """Samples in any number, and as files."""
 
 import io
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from torch import Tensor
 import d3pm
 from d3pm import grids
 from d3pm.codecs import TextCodec
+from d3pm.model import SAMPLING_STEPS
 
 from .evaluation import batch_size
 
@@ -33,6 +35,16 @@ def draw(model: d3pm.Model, count: int, p: d3pm.Corruption, seed: int, **options
     return torch.cat([model.sample(size, p, seed=each, labels=own, **options).cpu() for (size, each), own in parts])
 
 
+def timed(
+    model: d3pm.Model, count: int, p: d3pm.Corruption, seed: int, steps: int | None, **options: Any
+) -> tuple[Tensor, int, str]:
+    """Samples, the steps that they took, and a line that says how long."""
+    taken, start = min(steps or SAMPLING_STEPS, p.num_steps), time.perf_counter()
+    drawn = draw(model, count, p, seed, steps=taken, **options)
+    each = (time.perf_counter() - start) / count
+    return drawn, taken, f"{count} samples of {taken} steps: {each:.3f} s each on {model.device.type}"
+
+
 def render(model: d3pm.Model, out: Path, count: int, p: d3pm.Corruption, seed: int, **options: Any) -> bytes:
     """What the file `out` is to hold, by its ending."""
     codec, suffix, file = model.codec, out.suffix.lower(), io.BytesIO()
@@ -52,5 +64,5 @@ def render(model: d3pm.Model, out: Path, count: int, p: d3pm.Corruption, seed: i
             model.generate(size, p, seed=each, guesses=False, **options) for size, each in batches(model, count, seed)
         ]
         sheets = [grids.grid(codec, torch.cat([f.x for f in frames])) for frames in zip(*runs, strict=True)]
-        return grids.gif(sheets, FRAME_MS)
+        return grids.animation(sheets, FRAME_MS)
     return file.getvalue()

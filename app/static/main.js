@@ -56,7 +56,7 @@ export async function start(element) {
     columns: columns.map(({ kind }) => kind).join(","), steps, depth, align,
     at: -1, kind: "cumulative", medium: "picture", pick: "", bits: false,
     ...design, matrix: "", states: 8, t: 60,
-    noise: "gaussian", label: "", ...catalogue.sampling, blanks: firstBlanks(catalogue.texts[0]),
+    noise: "absorbing", label: "", ...catalogue.sampling, blanks: firstBlanks(catalogue.texts[0]),
   });
   startTabs();
   startInputs(catalogue);

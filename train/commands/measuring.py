@@ -1,10 +1,9 @@
 """evaluate and sample."""
 
 import sys
-import time
-from dataclasses import replace
+from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -52,49 +51,40 @@ def evaluate(
     import numpy as np
 
     import d3pm
-    from d3pm import card, checkpoint
-    from d3pm.model import SAMPLING_STEPS
+    from d3pm import checkpoint
 
     from .. import data as datasets
     from .. import evaluation
     from ..judging import Jury
-    from ..samples import draw
+    from ..samples import timed
 
     loaded, folder = d3pm.load(model, device), Path(model).expanduser()
+    judged = samples or JUDGED * bool(features)
     if record and not (folder / checkpoint.WEIGHTS).exists():
         raise ValueError("--record needs the path of a checkpoint's folder. `export` makes one.")
     if record and (grid or split == "train"):
         raise ValueError("--record keeps figures for held-out data on the default grid only.")
+    if guidance is not None and not judged:
+        raise ValueError("--guidance is for samples that are judged. Add --samples or --features.")
     chains = {name: evaluation.corruption(loaded, name) for name in corruption or loaded.corruptions}
-    examples = datasets.read(data, split, loaded.codec)
+    examples, source = datasets.read(data, split, loaded.codec), Path(datasets.resolved(data)).name
     x = examples.take(np.arange(min(limit or len(examples), len(examples))))
     print(f"{len(x):,} examples of the {split} split, on {loaded.device.type}", file=sys.stderr)
-    jury, judged = None, samples or JUDGED * bool(features)
-    if judged:
-        jury = Jury(loaded, datasets.read(data, "train", loaded.codec), examples, judged, guidance is not None, seed)
-        if features:
-            print(f"{'real':16}{judged} pictures of the {split} split, {jury.seat(features, references)}")
-    elif guidance is not None:
-        raise ValueError("--guidance is for samples that are judged. Add --samples or --features.")
-    sampler: dict[str, Any] = {"grid": grid, "temperature": temperature, "top_p": top_p}
-    if jury and guidance is not None:
-        sampler |= {"labels": jury.labels, "guidance": guidance}
-    for count in steps or [None]:  # type: ignore[list-item]
-        for name, p in chains.items():
-            options = {"steps": count, "grid": grid, "seed": seed}
-            figure, line = evaluation.measure(
-                loaded, x, name, Path(datasets.resolved(data)).name, split, draws=draws, **options
-            )
-            print(line, flush=True)
-            if record:
-                loaded.config = replace(loaded.config, figures=evaluation.with_figure(loaded.config.figures, figure))
-                checkpoint.write_config(folder, loaded.config)
-                card.write(loaded, folder)
-            taken, start = min(count or SAMPLING_STEPS, p.num_steps), time.perf_counter()
-            drawn = draw(loaded, judged or TIMED, p, seed, steps=taken, **sampler)
-            each = (time.perf_counter() - start) / len(drawn)
-            line = f"{len(drawn)} samples of {taken} steps: {each:.3f} s each on {loaded.device.type}"
-            print(f"{'':16}{line}" + (jury.hear(f"{name} {taken}", drawn) if jury else ""), flush=True)
+    jury = (
+        Jury(loaded, datasets.read(data, "train", loaded.codec), examples, judged, guidance, seed) if judged else None
+    )
+    if jury and features:
+        print(f"{'real':16}{judged} pictures of the {split} split, {jury.seat(features, references)}")
+    sampler = {"grid": grid, "temperature": temperature, "top_p": top_p} | (jury.asked if jury else {})
+    for count, (name, p) in product(steps or [None], chains.items()):
+        figure, line = evaluation.measure(
+            loaded, x, name, source, split, draws=draws, steps=count, grid=grid, seed=seed
+        )
+        print(line, flush=True)
+        if record:
+            evaluation.record(loaded, folder, figure)
+        drawn, taken, line = timed(loaded, judged or TIMED, p, seed, count, **sampler)
+        print(f"{'':16}{line}" + (jury.hear(f"{name} {taken}", drawn) if jury else ""), flush=True)
     for name, line in jury.inspected() if jury and split in ("valid", "test") else ():
         print(f"{name:15} {line}")
 
