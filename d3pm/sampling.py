@@ -13,7 +13,7 @@ from torch import Tensor
 
 from . import checks
 from .corruptions import Corruption
-from .corruptions.jump import pick, unstuck
+from .corruptions.jump import pick, unless_stuck, unstuck
 from .corruptions.tiles import cut, exactly, spread
 from .draws import Drawn, Streams, categorical, send, uniform
 
@@ -72,7 +72,7 @@ class Sampler:
             x0 = torch.cat([categorical(self._shape(tile), share) for tile, share in tiles]).view(xt.shape)
         xs = p.bridge(x0, xt, s, t, Drawn(bridging))
         if self.order == "random":
-            return xs
+            return xs if p.spiked else unless_stuck(xs, logits, x0, xt)  # a spike's only origin never moves
         # Reveal as many positions as chance did, but the surest ones.
         doubt = (-pick(scores.log_softmax(-1), x0)).masked_fill(~free | (x0 == xt), math.inf)
         rank = doubt.reshape(len(xt), -1).argsort(stable=True).argsort().view(xt.shape)
@@ -161,13 +161,15 @@ class Chain:
         """Given the `chosen` logits for the present state, or None if `idle`, return its frame and take one step."""
         p, moved, t, frame = self.diffusion.corruption, self._noisy, self.t, self.end()
         s, undo = self._plan.popleft()
-        if logits is not None:
+        if logits is None:
+            moved = moved.clone()  # each frame is the caller's to change
+        else:
             x = self.chosen(moved)
             logits = self.diffusion.joint(logits.detach(), x, t)
             belief = p.belief(logits, x, t) if self._guesses else None
             frame = frame if belief is None else self._frame(belief)
             x = self._sampler.step(p, logits, belief, x, s, t, self.free, self.chosen(self._numbers))
-            moved = x if self.wanted is None else moved.put(self.wanted, x)
+            moved = x if self.wanted is None else moved.flatten().index_copy(0, self.wanted, x).view(moved.shape)
         if undo:
             moved, s = p.advance(moved, s, t, self._streams), t
         self._noisy, self.x, self.t = moved, self._kept(moved, self.x), s

@@ -11,7 +11,7 @@ from torch import Tensor
 from .. import checks
 from ..draws import Source, categorical, precise, send, uniform
 from . import tiles
-from .jump import Jump, divergence, floor, normalise, or_stay, pick, unstuck
+from .jump import Jump, divergence, floor, normalise, or_stay, pick, unless_stuck, unstuck
 from .tiles import Time
 
 DEFAULT_STEPS = 1000
@@ -185,11 +185,8 @@ class Corruption(ABC):
 
     def _step(self, s: Tensor, t: Tensor, xt: Tensor, logits: Tensor, u: Tensor, v: Tensor) -> Tensor:
         """The joint form is the posterior under x_0 drawn from r e, so it needs no matrix product."""
-        belief = self._jump(torch.zeros_like(t), t, logits).log_columns(xt).add_(logits).softmax(-1)
-        stuck = belief[..., :1].isnan()
-        if not xt.is_cpu or stuck.any():  # no state of r is an origin there, so from any of them x_t stays
-            belief = torch.where(stuck, logits.softmax(-1), belief)
-        return self._bridge(s, t, categorical(belief, v), xt, u)
+        x0 = categorical(self._jump(torch.zeros_like(t), t, logits).weigh(logits, xt).softmax(-1), v)
+        return unless_stuck(self._bridge(s, t, x0, xt, u), logits, x0, xt)
 
     def _kl(self, s: Tensor, t: Tensor, xt: Tensor, x0: Tensor, logits: Tensor, slope: bool) -> tuple[Tensor, ...]:
         """The KL and, if asked for, its gradient."""

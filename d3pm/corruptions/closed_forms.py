@@ -12,7 +12,7 @@ from ..draws import categorical
 from .jump import Jump, pick
 from .tiles import cut
 
-CERTAIN = 1e30  # stands for infinite odds, or their logit
+CERTAIN = 1e30  # a logit beside which no other counts
 
 
 class ResamplingJump(Jump):
@@ -37,16 +37,17 @@ class ResamplingJump(Jump):
         return other.log().expand(-1, -1, self.size).scatter(-1, x[..., None], (other + self.keep[..., None]).log())
 
     def weigh(self, logits: Tensor, x: Tensor) -> Tensor:
-        index, lift = x[..., None], (self.keep / (self.move * self.prior.take(x))).log1p_()
-        own = logits.gather(-1, index) + lift[..., None]
-        return logits.scatter(-1, index, own.nan_to_num(CERTAIN, CERTAIN, -torch.inf))
+        index = x.unsqueeze(-1)
+        noise = self.prior.take(index).mul_(self.move.unsqueeze(-1))
+        own = (self.keep.unsqueeze(-1) / noise).log1p_().add_(logits.gather(-1, index))
+        return logits.scatter(-1, index, own.masked_fill_(noise.logical_not(), CERTAIN))
 
     def summarise(self, x: Tensor, basis: Tensor) -> Tensor:
         clean = basis.shape[0]
-        spike = (self.keep / self.move).div(self.prior.take(x)).nan_to_num_(CERTAIN, CERTAIN)  # over the floor
+        share = (self.keep / self.keep.addcmul(self.move, self.prior.take(x), value=clean)).nan_to_num_(1)
         if clean < self.size:
-            spike, x = spike.mul_(x < clean), x.clamp_max(clean - 1)
-        share = spike.div_(spike + clean).unsqueeze(-1)
+            share, x = share.mul_(x < clean), x.clamp_max(clean - 1)
+        share = share.unsqueeze(-1)
         floor = (1 - share).div_(clean)
         return torch.cat([torch.lerp(basis.mean(0), F.embedding(x, basis), share), share + floor, floor], -1)
 
@@ -72,12 +73,12 @@ class Odds:
             (unsettled,) = self.unsettled(xt, u).flatten().nonzero(as_tuple=True)
         else:  # finding them would make a GPU wait for the host
             unsettled = torch.arange(xt.numel(), device=xt.device)
-        xs, logits, scalars = xt.clone(), logits.flatten(0, 1), torch.cat(self._scalars, 1)
+        xs, logits, scalars = xt.flatten().clone(), logits.flatten(0, 1), torch.cat(self._scalars, 1)
         for (index,) in cut(logits.shape[-1], unsettled) if unsettled.numel() else ():
             x, r = xt.take(index), logits.index_select(0, index).softmax(-1)
             own = scalars[index // xt.shape[1]].unbind(1)
-            xs.put_(index, self._moved(own, categorical(r, v.take(index)), pick(r, x), x, u.take(index)))
-        return xs
+            xs[index] = self._moved(own, categorical(r, v.take(index)), pick(r, x), x, u.take(index))
+        return xs.view(xt.shape)
 
     def bridge(self, x0: Tensor, xt: Tensor, u: Tensor) -> Tensor:
         """The step of an r that is sure of x_0."""

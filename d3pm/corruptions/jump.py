@@ -87,6 +87,11 @@ def unstuck(log_weights: Tensor, x: Tensor) -> Tensor:
     return log_weights.scatter(-1, x[..., None], pick(log_weights, x).masked_fill(stuck, 0)[..., None])
 
 
+def unless_stuck(xs: Tensor, logits: Tensor, x0: Tensor, xt: Tensor) -> Tensor:
+    """An x_0 that the logits rule out was drawn for want of any other origin. There x_t stays."""
+    return torch.where(pick(logits, x0).isneginf(), xt, xs)
+
+
 def floor(dtype: torch.dtype) -> float:
     """Probabilities below this are flushed to zero, so that no product of two is denormal, and slow."""
     return 1e-150 if dtype == torch.float64 else 1e-18

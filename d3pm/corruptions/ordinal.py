@@ -41,9 +41,10 @@ class Ordinal(Dense):
         """The default betas, made `scale` times stronger."""
 
     def step_matrix(self, t: int) -> Tensor:
-        moves, stays = self._run((t - 1) // RUN)
-        matrix = moves[(t - 1) % RUN].unfold(0, self.num_states, 1).flip(0).contiguous()
-        matrix.diagonal().copy_(stays[(t - 1) % RUN])
+        run, place = divmod(checks.integer("t", t, 1, self.num_steps) - 1, RUN)
+        moves, stays = self._run(run)
+        matrix = moves[place].unfold(0, self.num_states, 1).flip(0).contiguous()
+        matrix.diagonal().copy_(stays[place])
         return matrix
 
     def _run(self, number: int) -> tuple[Tensor, ...]:

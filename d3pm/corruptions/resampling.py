@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any, TypeVar
 
 import torch
@@ -15,19 +14,9 @@ from . import closed_forms
 from .base import Corruption, chosen_betas, flat
 from .closed_forms import Odds, ResamplingJump
 
+KEPT = 4096  # spans whose scalars are kept
+
 Made = TypeVar("Made")
-
-
-def _reused(make: Callable[[Tensor, Tensor, Tensor], Made], s: Tensor, t: Tensor, like: Tensor) -> Made:
-    """A sampler asks for the same few scalars again and again."""
-    return make(s, t, like) if t.numel() > 1 or not t.is_cpu else _kept(make, int(s), int(t), like.device, like.dtype)
-
-
-@lru_cache(maxsize=4096)
-@torch.inference_mode(False)
-def _kept(make: Callable[[Tensor, Tensor, Tensor], Any], s: int, t: int, device: torch.device, dtype: Any) -> Any:
-    first, last = torch.tensor([[s], [t]], device="cpu")
-    return make(first, last, torch.empty(0, device=device, dtype=dtype))
 
 
 class Resampling(Corruption):
@@ -51,6 +40,7 @@ class Resampling(Corruption):
         clock = torch.stack([torch.log1p(-self.betas.masked_fill(total, 0)), total.double()], 1)
         self._clock = F.pad(clock.cumsum(0), (0, 0, 1, 0))
         self._copies: dict[tuple[str, torch.device, torch.dtype], Tensor] = {}
+        self._made: dict[tuple[Any, ...], Any] = {}
 
     @property
     def prior(self) -> Tensor:
@@ -62,8 +52,20 @@ class Resampling(Corruption):
                 self._copies[name, device, dtype] = send(getattr(self, name), device, dtype)
         return self._copies[name, device, dtype]
 
+    def _reused(self, make: Callable[[Tensor, Tensor, Tensor], Made], s: Tensor, t: Tensor, like: Tensor) -> Made:
+        """A sampler asks for the same few scalars again and again. `lru_cache` would keep the corruption alive."""
+        if t.numel() > 1 or not t.is_cpu:
+            return make(s, t, like)
+        key = (make.__name__, int(s), int(t), like.device, like.dtype)
+        if (made := self._made.get(key)) is None:
+            if len(self._made) >= KEPT:
+                self._made.clear()
+            with torch.inference_mode(False):
+                made = self._made[key] = make(s, t, like)
+        return made
+
     def _jump(self, s: Tensor, t: Tensor, like: Tensor) -> ResamplingJump:
-        return _reused(self._span, s, t, like)
+        return self._reused(self._span, s, t, like)
 
     def _span(self, s: Tensor, t: Tensor, like: Tensor) -> ResamplingJump:
         clock = self._copy("_clock", t.device, precise(t.device))
@@ -77,13 +79,13 @@ class Resampling(Corruption):
         return torch.where(u <= jump.move, categorical(jump.prior, (u / jump.move).clamp_max(1)), xs)
 
     def _step(self, s: Tensor, t: Tensor, xt: Tensor, logits: Tensor, u: Tensor, v: Tensor) -> Tensor:
-        return _reused(self._odds, s, t, u).step(logits, xt, u, v)
+        return self._reused(self._odds, s, t, u).step(logits, xt, u, v)
 
     def _bridge(self, s: Tensor, t: Tensor, x0: Tensor, xt: Tensor, u: Tensor) -> Tensor:
-        return _reused(self._odds, s, t, u).bridge(x0, xt, u)
+        return self._reused(self._odds, s, t, u).bridge(x0, xt, u)
 
     def _unsettled(self, s: Tensor, t: Tensor, xt: Tensor, u: Tensor) -> Tensor:
-        return _reused(self._odds, s, t, u).unsettled(xt, u)
+        return self._reused(self._odds, s, t, u).unsettled(xt, u)
 
     def _odds(self, s: Tensor, t: Tensor, like: Tensor) -> Odds:
         return Odds(*self._jumps(s, t, like), self._sink is not None)

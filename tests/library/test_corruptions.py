@@ -168,6 +168,12 @@ def test_empty_batches_and_half_precision(kind):
         assert c.p.reverse(half, c.xt, c.s, c.t).dtype == torch.bfloat16
 
 
+@pytest.mark.parametrize("t", [0, 10, 1000])
+def test_a_summary_may_be_in_half_precision(t):
+    p, x, basis = d3pm.Uniform(256), torch.randint(256, (2, 9)), torch.rand(256, 3)
+    close(p.summarise(x, t, basis.half()), p.summarise(x, t, basis), 5e-3)
+
+
 def test_results_are_the_callers_to_change():
     p = d3pm.Gaussian(8, steps=5)
     expected = p.matrix(0, 3).clone()

@@ -1,4 +1,5 @@
 import itertools
+import weakref
 
 import pytest
 import torch
@@ -140,6 +141,45 @@ def test_a_state_that_the_logits_cannot_explain_stays(p):
     assert p.step(logits, xt, 1, 2)[0, 0] == p.reverse(logits, xt, 1, 2)[0, 0].argmax() == 10
     assert p.belief(logits, xt, 2)[0, 0, 10] == 1
     assert p.bridge(torch.zeros_like(xt), xt, 1, 2)[0, 0] == 10
+
+
+@pytest.mark.parametrize("options", [{}, {"guesses": False}, {"temperature": 0.5}])
+def test_a_chain_leaves_such_a_state_alone_too(options):
+    diffusion = d3pm.Diffusion(constant(torch.eye(16)[0].log()), d3pm.Band(16, [4.0] * 4, band=1))
+    assert all((frame.x == 12).all() for frame in diffusion.denoise(torch.full((1, 200), 12), 3, **options))
+
+
+@pytest.mark.parametrize("p", [d3pm.Uniform(4, steps=5), d3pm.Gaussian(4, steps=5)])
+def test_one_nan_among_the_logits_is_refused(p):
+    diffusion = d3pm.Diffusion(lambda xt, t: torch.zeros(*xt.shape, 4).scatter(-1, xt[..., None], torch.nan), p)
+    with pytest.raises(ValueError, match="NaN"):
+        diffusion.sample((1, 50))
+
+
+@pytest.mark.parametrize("name", CHAINS)
+def test_sampling_works_where_torch_must_be_deterministic(name):
+    diffusion = d3pm.Diffusion(constant(LAW.log()), CHAINS[name](10))
+    xt = diffusion.corruption.draw_prior(torch.empty(2, 50))
+
+    def draws():
+        stepped = diffusion.corruption.step(diffusion.predict(xt, 10), xt, 5, 10, d3pm.Streams(0))
+        return torch.stack([stepped, diffusion.sample((2, 50), seed=0)])
+
+    expected = draws()
+    torch.use_deterministic_algorithms(True)
+    try:
+        assert torch.equal(draws(), expected)
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
+def test_frames_share_no_memory_and_a_dropped_corruption_is_freed():
+    diffusion = masked(50)
+    frames = list(diffusion.denoise(torch.full((1, 3), 4), 50, guesses=False))
+    assert len({frame.x.data_ptr() for frame in frames}) == 51
+    alive = weakref.ref(diffusion.corruption)
+    del diffusion
+    assert alive() is None
 
 
 def test_frames_are_lazy_and_follow_the_grid():
