@@ -64,7 +64,11 @@ def write(model: "Model", folder: Path, name: str = "this folder, or its Hub id"
         parts += ["## Samples", *_samples(model, folder)]
     parts += ["## Data", _plain(config.credit) or "The author has not named the source of the data."]
     commands = [str(run["command"]) for run in model.runs if "command" in run]
-    parts += ["## Training", "`config.json` records each run.", *[_fenced("\n".join(commands), "sh")] * bool(commands)]
+    parts += [
+        "## Training",
+        "`config.json` records each run. Commands show only the last part of each path.",
+        *[_fenced("\n".join(commands), "sh")] * bool(commands),
+    ]
     put(folder / CARD, _signed(("\n\n".join(parts) + "\n\n").encode(errors="replace")))
 
 

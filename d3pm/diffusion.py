@@ -155,7 +155,8 @@ class Diffusion:
         if device is None and isinstance(self.denoiser, torch.nn.Module):
             device = next((weight.device for weight in self.denoiser.parameters()), None)
         noise = self.corruption.draw_prior(torch.empty(*shape, device=device), streams(seed, "prior"))
-        frames = self.denoise(noise, self.corruption.num_steps, seed=seed, guesses=False, **options)
+        options["guesses"] = False
+        frames = self.denoise(noise, self.corruption.num_steps, seed=seed, **options)
         return deque(frames, maxlen=1)[0].x
 
 

@@ -57,9 +57,9 @@ class MaskedLM(nn.Module):
     def fill(self, text: str, **options: Any) -> str:
         """Fill in every mask token, with one network call for each step that reveals some. Options: as `denoise`."""
         xt, p = self.encode(text)[None], self.diffusion.corruption
-        options["banned"] = [*options.get("banned", ()), *self._unknown]
+        options |= {"banned": [*options.get("banned", ()), *self._unknown], "guesses": False}
         known = xt.masked_fill(xt == self.mask, -1)
-        chain = self.diffusion.chain(xt, p.num_steps, known=known, guesses=False, **options)
+        chain = self.diffusion.chain(xt, p.num_steps, known=known, **options)
         predict = unless_repeated(lambda x: self.diffusion.predict(x, chain.t))
         while not chain.done and (self.mask in chain.x or options.get("correctors")):
             chain.advance(None if chain.idle else chain.chosen(predict(chain.x)))

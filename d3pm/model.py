@@ -74,6 +74,8 @@ class Model:
 
     def decode(self, x: Tensor) -> Any:
         """One datum as a PIL image, a string or a NumPy array."""
+        if x.ndim == len(self.shape) + 1:
+            raise ValueError(f"decode takes one datum, such as x[0], and not a batch of shape {tuple(x.shape)}")
         return self.codec.decode(x)
 
     def corruption(self, corruption: Chosen = None) -> Corruption:
@@ -180,7 +182,8 @@ class Model:
         `known` holds clean states to keep and -1 where the model is to fill in. `lengths` default to known's, or to
         draws from the training set's. Also takes `steps`, `grid`, `labels`, `guidance` and the fields of `Sampler`.
         """
-        return deque(self.generate(count, corruption, guesses=False, **options), maxlen=1)[0].x
+        options["guesses"] = False
+        return deque(self.generate(count, corruption, **options), maxlen=1)[0].x
 
     def bits_per_dim(
         self,

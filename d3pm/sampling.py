@@ -15,7 +15,7 @@ from . import checks
 from .corruptions import Corruption
 from .corruptions.jump import pick, unless_stuck, unstuck
 from .corruptions.tiles import cut, exactly, spread
-from .draws import Drawn, Streams, categorical, send, uniform
+from .draws import FEW, Drawn, Streams, categorical, send, uniform
 
 if TYPE_CHECKING:
     from .diffusion import Diffusion
@@ -103,7 +103,8 @@ class Sampler:
 class Chain:
     """A reverse trajectory. Whoever drives it supplies the logits, so several chains can share a network call.
 
-    A step's random numbers come first. Without guesses, they leave only some positions whose logits are `wanted`.
+    A step's random numbers come first, and settle most positions. Without guesses, only the others' logits are
+    `wanted`.
     """
 
     def __init__(
@@ -131,18 +132,24 @@ class Chain:
         # Each entry is a time to step to, and whether the step is then undone.
         tries = range(sampler.correctors, -1, -1)
         self._plan = deque((s, left > 0) for _, s in pairwise(times) for left in tries)
-        # A GPU would have to wait for the host to learn which positions those are.
-        self._sparing = not guesses and sampler.order == "random" and p.shared and self.x.is_cpu
+        # With guesses, finding those positions pays only among many. A GPU would have to wait for the host to.
+        worthwhile = not guesses or self.x.numel() * p.num_states > FEW
+        self._sparing = worthwhile and sampler.order == "random" and p.shared and self.x.is_cpu
         self._numbers = torch.empty(*self.x.shape, 2, device=self.x.device)
-        self.wanted: Tensor | None = None  # indices into the flattened x, or None for all
+        self._open: Tensor | None = None
         self._draw()
 
     def _draw(self) -> None:
         self._numbers = uniform(self._numbers, self._streams)
         if self._sparing and self._plan:
             open_ = self.diffusion.corruption.unsettled(self._noisy, self._plan[0][0], self.t, self._numbers[..., 0])
-            (wanted,) = open_.logical_and_(self.free).flatten().nonzero(as_tuple=True)
-            self.wanted = wanted if len(wanted) < open_.numel() else None
+            (index,) = open_.logical_and_(self.free).flatten().nonzero(as_tuple=True)
+            self._open = index if len(index) < open_.numel() else None
+
+    @property
+    def wanted(self) -> Tensor | None:
+        """Indices into the flattened x, or None for all."""
+        return None if self._guesses else self._open
 
     @property
     def done(self) -> bool:
@@ -155,7 +162,10 @@ class Chain:
 
     def chosen(self, values: Tensor) -> Tensor:
         """Of values (*x.shape, ...), the wanted positions'."""
-        return values if self.wanted is None else values.flatten(0, self.x.ndim - 1).index_select(0, self.wanted)
+        return values if self._guesses else self._where_open(values)
+
+    def _where_open(self, values: Tensor) -> Tensor:
+        return values if self._open is None else values.flatten(0, self.x.ndim - 1).index_select(0, self._open)
 
     def advance(self, logits: Tensor | None) -> Frame:
         """Given the `chosen` logits for the present state, or None if `idle`, return its frame and take one step."""
@@ -164,12 +174,13 @@ class Chain:
         if logits is None:
             moved = moved.clone()  # each frame is the caller's to change
         else:
-            x = self.chosen(moved)
-            logits = self.diffusion.joint(logits.detach(), x, t)
-            belief = p.belief(logits, x, t) if self._guesses else None
-            frame = frame if belief is None else self._frame(belief)
-            x = self._sampler.step(p, logits, belief, x, s, t, self.free, self.chosen(self._numbers))
-            moved = x if self.wanted is None else moved.flatten().index_copy(0, self.wanted, x).view(moved.shape)
+            logits, belief = self.diffusion.joint(logits.detach(), self.chosen(moved), t), None
+            if self._guesses:
+                belief = p.belief(logits, moved, t)
+                frame, logits, belief = self._frame(belief), self._where_open(logits), self._where_open(belief)
+            x, numbers = self._where_open(moved), self._where_open(self._numbers)
+            x = self._sampler.step(p, logits, belief, x, s, t, self.free, numbers)
+            moved = x if self._open is None else moved.flatten().index_copy(0, self._open, x).view(moved.shape)
         if undo:
             moved, s = p.advance(moved, s, t, self._streams), t
         self._noisy, self.x, self.t = moved, self._kept(moved, self.x), s

@@ -55,7 +55,8 @@ def measure(model: d3pm.Model, x: Tensor, name: str, data: str, split: str, **op
     """The bound under the named corruption, and a line that reports it. Takes the options of `bits_per_dim`."""
     p = corruption(model, name)
     bound = model.bits_per_dim(x, p, batch_size=batch_size(model), **options)
-    line, perplexity = f"{name:16}{bound}", None
+    steps = min(options.get("steps") or p.num_steps, p.num_steps)
+    line, perplexity = f"{name:16}{bound} at {steps} steps", None
     if "lengths" in model.data:
         sentences = [model.decode(row) for row in x]
         bits = bound.each + length_bits(model, x)
@@ -66,7 +67,6 @@ def measure(model: d3pm.Model, x: Tensor, name: str, data: str, split: str, **op
             f"\n{'':16}with each line's end: {a_character:.3f} ± {spread:.3f} bits a character, "
             f"perplexity {perplexity:,.1f} ± {perplexity * error * math.log(2):,.1f} a word"
         )
-    steps = min(options.get("steps") or p.num_steps, p.num_steps)
     return Figure(name, steps, data, split, len(x), bound.total, bound.stderr, perplexity), line
 
 

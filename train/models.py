@@ -1,5 +1,6 @@
 """The model that a run starts from."""
 
+import inspect
 from dataclasses import replace
 
 from torch import Tensor
@@ -7,6 +8,7 @@ from torch import Tensor
 import d3pm
 from d3pm.codecs import ArrayCodec
 from d3pm.config import Config, suitable
+from d3pm.networks import ARCHITECTURES
 
 from .data import Data
 from .data.statistics import statistics
@@ -36,6 +38,10 @@ def new(recipe: Recipe, data: Data) -> d3pm.Model:
     config = Config(
         data.codec, sizes, data.classes, architecture=recipe.architecture, corruptions=_corruptions(recipe, data)
     )
+    offered = inspect.signature(ARCHITECTURES[config.architecture]).parameters.values()
+    names = [each.name for each in offered if each.kind is each.KEYWORD_ONLY]
+    if strange := sorted(set(sizes) - set(names)):
+        raise ValueError(f"The {config.architecture} network has no {strange[0]}. Its sizes are {', '.join(names)}.")
     try:
         return _built(replace(config, credit=data.credit), data, {})
     except (ArithmeticError, LookupError, TypeError) as error:

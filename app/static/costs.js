@@ -14,7 +14,7 @@ function row(run, { column, medium, model, measured, bits, prior, stderr, positi
     run.nameIn(column, medium),
     bits === null ? "infinite: the chain can end outside its prior" : figure(bits, stderr) + short,
     bits === null ? "" : `${Math.round(bits * positions).toLocaleString("en")} bits`,
-    measured ? `${figure(measured.bits, measured.stderr)} on ${measured.examples.toLocaleString("en")} ${measured.split} examples` : "not measured",
+    measured ? `${figure(measured.bits, measured.stderr)} on ${measured.examples.toLocaleString("en")} ${measured.split.replace("valid", "validation")} examples` : "not measured",
   ];
   return make("tr", {}, ...cells.map((text) => make("td", {}, text)));
 }

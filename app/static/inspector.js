@@ -12,7 +12,7 @@ let drawn = null;
 const number = (value) => (value && value < 1e-3 ? value.toExponential(2) : String(Number(value.toPrecision(3))));
 
 function story({ s, t, x0, xt, j, factors }) {
-  if (!t) return "Nothing has happened yet at t = 0. Move the clock.";
+  if (!t) return "At t = 0 there is no noise, and no step to take back. Move the clock.";
   const move = `From t = ${t} back to s = ${s}, ${j === xt ? `it all but surely stays at j = “${j}”` : `its likeliest move is to j = “${j}”`}.`;
   const lost = factors.whole ? "" : ` The model has left your input here: “${xt}” cannot come from “${x0}”, so there is no true posterior.`;
   return `Clean, it is “${x0}”; now it is “${xt}”. ${move}${lost} In the formulas, r stands for the network's output.`;

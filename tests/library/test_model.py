@@ -99,6 +99,11 @@ def test_a_row_is_the_same_alone_and_padded(tiny_text):
         assert short.total == pytest.approx(long.total, rel=1e-5)
 
 
+def test_a_batch_is_not_decoded_as_one_datum(model):
+    with pytest.raises(ValueError, match="one datum"):
+        model.decode(model.sample(2, steps=1))
+
+
 def test_lengths_are_drawn_from_the_training_sets(tiny_text):
     x = tiny_text.sample(200, steps=1, seed=0)
     assert set((x >= 0).sum(1).tolist()) == set(range(3, 13))
@@ -125,13 +130,16 @@ def test_the_network_is_skipped_while_nothing_is_unmasked(tiny_text):
 
 
 @pytest.mark.parametrize("options", [{}, {"top_p": 0.7}, {"correctors": 1}])
-@pytest.mark.parametrize("given", [False, True])
-def test_sparing_the_network_changes_no_sample(model, options, given):
+@pytest.mark.parametrize(("given", "few"), [(False, 10**9), (True, 10**9), (True, 0)])
+def test_sparing_the_network_changes_no_sample(model, options, given, few, monkeypatch):
+    monkeypatch.setattr(d3pm.sampling, "FEW", few)
     known = torch.randint(-20, 5, (3, *model.shape)).clamp_min(-1) if given else None
     classes = {"labels": [0, -1, 1], "guidance": 2} if model.classes else {"lengths": [3, 12, 7]}
     for name in model.corruptions:
         settings = {"steps": None, "seed": 1, "known": known, **options, **classes}
-        assert torch.equal(model.sample(3, name, **settings), [*model.generate(3, name, **settings)][-1].x)
+        assert torch.equal(
+            model.sample(3, name, guesses=False, **settings), [*model.generate(3, name, **settings)][-1].x
+        )
 
 
 def test_sparing_the_network_changes_no_palette(fashion):

@@ -151,7 +151,7 @@ def test_overrides_are_typed(command, text):
         "lr=fast": "lr: Input",
         "ema=1": "ema",
         "wings=2": "NAME=VALUE",
-        "network.wings=2": "wings",
+        "network.wings=2": "no wings. Its sizes are width, depth",
         "network.width=50": "multiple of 32",
         "network.depth=999": "layers",
     }

@@ -113,6 +113,7 @@ def test_real_words_their_entropy_and_copied_runs_are_counted(command, lm, tmp_p
     real, drawn = command(*words, "--samples", 4, "--top-p", 0.5).splitlines()[-2:]
     assert (real.split()[:2], drawn.split()[:2]) == (["real", "100.0%"], ["absorbing", "2"])
     command(*words, "--samples", 4, "--guidance", 2, fails="needs a model with classes")
+    command(*words, "--samples", 4, "--split", "all", fails="valid or test")
 
 
 def test_inception_gives_fid_and_is(monkeypatch):

@@ -64,6 +64,9 @@ def evaluate(
         raise ValueError("--record needs the path of a checkpoint's folder. `export` makes one.")
     if record and (grid or split == "train"):
         raise ValueError("--record keeps figures for held-out data on the default grid only.")
+    held_out = split in ("valid", "test")
+    if samples and not (held_out or features):
+        raise ValueError("--samples are set beside examples that the training split lacks. Use --split valid or test.")
     if guidance is not None and not judged:
         raise ValueError("--guidance is for samples that are judged. Add --samples or --features.")
     chains = {name: evaluation.corruption(loaded, name) for name in corruption or loaded.corruptions}
@@ -76,7 +79,7 @@ def evaluate(
     if jury and features:
         print(f"{'real':16}{judged} pictures of the {split} split, {jury.seat(features, references)}")
     sampler = {"grid": grid, "temperature": temperature, "top_p": top_p} | (jury.asked if jury else {})
-    for count, (name, p) in product(steps or [None], chains.items()):
+    for count, (name, p) in product(steps or [None], chains.items()):  # type: ignore[list-item]
         figure, line = evaluation.measure(
             loaded, x, name, source, split, draws=draws, steps=count, grid=grid, seed=seed
         )
@@ -85,7 +88,7 @@ def evaluate(
             evaluation.record(loaded, folder, figure)
         drawn, taken, line = timed(loaded, judged or TIMED, p, seed, count, **sampler)
         print(f"{'':16}{line}" + (jury.hear(f"{name} {taken}", drawn) if jury else ""), flush=True)
-    for name, line in jury.inspected() if jury and split in ("valid", "test") else ():
+    for name, line in jury.inspected() if jury and held_out else ():
         print(f"{name:15} {line}")
 
 

@@ -17,6 +17,7 @@ def export(model: Source, out: Annotated[Path, Option(help="A new or empty folde
     from ..runs import vacant
 
     d3pm.load(model, "cpu").save(vacant(out.expanduser()), half=True)
+    print(f"Saved in {out}")
 
 
 def push(model: Source, repo: Repo, public: Public = False) -> None:

@@ -26,7 +26,7 @@ def fit(
     lr: Annotated[float | None, Option(min=1e-9, help="Peak learning rate. Default: the recipe's.")] = None,
     settings: Annotated[
         list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="Change the recipe, as in network.depth=4. May be repeated."),
+        Option("--set", metavar="NAME=VALUE", help="Change the recipe, as in network.attention=2. May be repeated."),
     ] = None,
     every: Annotated[float, Option(min=0, help="Minutes between saves, each with validation and samples.")] = 5,
     credit: Annotated[str, Option(help="Who made the data, for the model card.")] = "",
@@ -100,7 +100,8 @@ def _carry_out(run: "Run", folder: Path, device: str, compiled: bool, new: bool)
         model = runs.carry_out(run, folder, device, compiled, new=new)
     except KeyboardInterrupt:
         if runs.is_main() and (folder / runs.FILE).exists():
-            print(f"\nStopped. To go on: resume {shlex.quote(str(folder))}", file=sys.stderr)
+            program = "d3pm-train" if Path(sys.argv[0]).stem == "d3pm-train" else "python -m train"
+            print(f"\nStopped. To go on: {program} resume {shlex.quote(str(folder))}", file=sys.stderr)
         sys.exit(130)
     if runs.is_main():
         for f in model.config.figures:
