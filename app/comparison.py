@@ -71,11 +71,12 @@ class Comparison:
         """Forward along one trajectory, then the model's way back. Both include their two ends."""
         seed, ticks, panels = self.request.seed, range(len(self.clock)), self.panels
         # Each panel has its own stream, so its frames do not depend on which others are shown.
-        streams = {at: d3pm.Streams(seed, f"{at[1]} {self.request.columns[at[0]].kind}") for at in panels}
-        x = {at: panel.clean for at, panel in panels.items()}
-        for tick in ticks:
-            for at, panel in panels.items() if tick else ():
-                x[at] = panel.p.advance(x[at], panel.times[tick - 1], panel.times[tick], streams[at])
+        ways_there = [
+            panel.p.trajectory(panel.clean, panel.times, d3pm.Streams(seed, f"{role} {self.request.columns[i].kind}"))
+            for (i, role), panel in panels.items()
+        ]
+        for tick, *states in zip(ticks, *ways_there, strict=True):
+            x = dict(zip(panels, states, strict=True))
             yield Moment(tick, {at: state[0] for at, state in x.items()})
         groups = [group for role in self.media if (group := [at for at in panels if at[1] == role])]
         ways_back = [

@@ -19,7 +19,6 @@ def jobs(worker: Worker) -> dict[str, tuple[str, dict[str, Any]]]:
     bag, cat = (pictures[m].examples[n].flatten().tolist() for m, n in (("fashion-mnist", "bag"), ("cifar10", "cat")))
     colour = {"picture": cat, "picture_model": "cifar10", "text_model": "lm1b"}
     pixel = {"column": {"kind": "gaussian"}, "medium": "picture", "s": 270, "t": 282, "x": bag, "clean": 0, "index": 0}
-    guided = {"column": {"kind": "gaussian"}, "label": "bag"}
     return {
         "The opening comparison, at start-up": ("compare", opening),
         "The same for each later visitor": ("compare", opening),
@@ -39,7 +38,8 @@ def jobs(worker: Worker) -> dict[str, tuple[str, dict[str, Any]]]:
         "The cost in bits": ("costs", {"picture": bag}),
         "A design's preview, K = 8": ("preview", {"design": {"band": 0.2}}),
         "The same at K = 256": ("preview", {"design": {"band": 0.2}, "states": 256}),
-        "Eight pictures of a class, and four sentences": ("samples", guided),
+        "Eight pictures of a class, and four sentences": ("samples", {"label": "bag"}),
+        "The same under Gaussian noise": ("samples", {"label": "bag", "column": {"kind": "gaussian"}}),
         "Four completions of half a picture": ("complete", {"known": bag[:392] + [-1] * 392}),
         "Blanks filled in": ("blanks", {"sentence": "the pre__dent said on m__day that ___ would _____"}),
         "5, 20 and 100 steps": ("race", {}),

@@ -1,6 +1,7 @@
 """Sentences, between a model and the browser."""
 
 import codecs
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -12,6 +13,13 @@ from d3pm.codecs import CharacterCodec, TextCodec
 from .base import Medium
 
 BLANK = "_"
+
+
+@lru_cache(maxsize=64)  # most frames, and most guesses, repeat the last
+def _decoded(spellings: tuple[bytes, ...]) -> tuple[str, ...]:
+    reader = codecs.getincrementaldecoder("utf-8")("replace")
+    *words, last = map(reader.decode, spellings)
+    return *words, last + reader.decode(b"", True)
 
 
 class Text(Medium):
@@ -70,9 +78,8 @@ class Text(Medium):
 
     def pack(self, x: Tensor) -> dict[str, Any]:
         """A character that takes several tokens is shown on the last of them."""
-        states, reader = [state for state in x.tolist() if state >= 0], codecs.getincrementaldecoder("utf-8")("replace")
-        words = [*map(reader.decode, map(self.codec.spellings.__getitem__, states))]
-        words[-1] += reader.decode(b"", True)
+        states = [state for state in x.tolist() if state >= 0]
+        words = [*_decoded(tuple(map(self.codec.spellings.__getitem__, states)))]
         words[0] = words[0].removeprefix(" " * (self.codec.unit == "token"))
         return {"x": states, "words": words, "mask": self.mask}
 

@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -64,6 +65,11 @@ class Corruption(ABC):
         """A draw of x_t given x_s. Successive calls follow one trajectory."""
         xs = self._states("xs", xs)
         return self._map(self._advance, s, t, xs, uniform(xs, generator), closed=True)
+
+    def trajectory(self, x0: Tensor, times: Sequence[int], generator: Source = None) -> Iterator[Tensor]:
+        """The states along one forward path, at each of the rising `times`."""
+        for s, t in pairwise([0, *times]):
+            yield (x0 := self.advance(x0, s, t, generator))
 
     def draw_prior(self, like: Tensor, generator: Source = None) -> Tensor:
         """A draw of x_T with the shape and device of `like`."""

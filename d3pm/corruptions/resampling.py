@@ -1,7 +1,7 @@
 """Q_t = (1 - beta_t) I + beta_t 1 pi: uniform and absorbing noise and their mixtures, in closed form."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import torch
@@ -9,12 +9,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .. import checks, schedules
-from ..draws import categorical, precise, send
+from ..draws import Source, categorical, precise, send, uniform
 from . import closed_forms
 from .base import Corruption, chosen_betas, flat
 from .closed_forms import Odds, ResamplingJump
 
 KEPT = 4096  # spans whose scalars are kept
+RUN = 32  # steps of a trajectory that are drawn together
 
 Made = TypeVar("Made")
 
@@ -73,6 +74,18 @@ class Resampling(Corruption):
         log_keep = log_keep.masked_fill(wipes > 0, -math.inf)
         keep, move = send(torch.stack([log_keep.exp(), log_keep.expm1().abs_()]), like.device, like.dtype)
         return ResamplingJump(keep, move, self._copy("_prior", like.device, like.dtype))
+
+    def trajectory(self, x0: Tensor, times: Sequence[int], generator: Source = None) -> Iterator[Tensor]:
+        """Where a position lands does not depend on where it was, so a run of steps is drawn at once."""
+        if not self.shared:
+            yield from super().trajectory(x0, times, generator)
+            return
+        x, grid = self._states("x0", x0), torch.tensor([0, *times], device="cpu")
+        for s, t in zip(grid[:-1].split(RUN), grid[1:].split(RUN), strict=True):
+            u = uniform(x[..., None].expand(*x.shape, len(t)), generator).movedim(-1, 0).contiguous()
+            landings = self._map(self._advance, s, t, torch.full_like(u, -1, dtype=torch.long), u, closed=True)
+            for stayed, landing in zip(landings < 0, landings, strict=True):
+                yield (x := torch.where(stayed, x, landing))
 
     def _advance(self, s: Tensor, t: Tensor, xs: Tensor, u: Tensor) -> Tensor:
         jump = self._jump(s, t, u)

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import d3pm
-from d3pm.corruptions import graph, tiles
+from d3pm.corruptions import graph, resampling, tiles
 from d3pm.draws import Drawn
 from tests.cases import KINDS, Case, assert_frequencies, close
 
@@ -77,6 +77,20 @@ def test_draws_have_the_stated_frequencies(kind, seed):
         assert_frequencies(bridged[row], p.posterior(c.x0, c.xt, c.s, c.t)[row, 0])
         assert_frequencies(onward[row], c.book.cumulative[c.t[row], c.x0[row, 0]])
     assert_frequencies(p.draw_prior(x0), p.prior)
+
+
+@every_kind
+def test_a_trajectory_has_the_chains_joint_law(kind, monkeypatch):
+    monkeypatch.setattr(resampling, "RUN", 3)
+    c = Case(kind, 7)
+    x0, s, t = c.x0[:1, :1], c.steps // 2, c.steps
+    start, before, again, after = c.p.trajectory(x0.expand(2, 10_000), [0, s, s, t], d3pm.Streams(0))
+    assert (start == x0).all()
+    assert torch.equal(before, again)
+    law = c.p.matrix(0, s)[int(x0), :, None] * c.p.matrix(s, t)
+    assert_frequencies(before * c.size + after, law.flatten())
+    with pytest.raises(ValueError, match="later"):
+        list(c.p.trajectory(c.x0, [t, 0]))
 
 
 @every_kind
