@@ -19,11 +19,12 @@ def serve(
     zero_gpu: Annotated[bool, typer.Option("--zero-gpu", hidden=True)] = False,
 ) -> None:
     """Compare uniform, absorbing and Gaussian corruption, forward and backward, on a picture and a sentence."""
-    from . import memory
+    from . import cores, memory
     from .jobs import Worker
     from .playground import Playground
 
     memory.limit()
+    cores.reserve()
     try:
         playground, elsewhere = Playground("cpu" if zero_gpu else device, model or ()), None
         if zero_gpu:

@@ -7,6 +7,7 @@ from typing import Any
 
 import gradio as gr
 
+from . import cores
 from .comparison import Comparison
 from .playground import Playground
 from .requests import KINDS, SENTENCE, Compare, parsed
@@ -15,7 +16,7 @@ DEFAULT = Compare(picture=[0])
 
 
 def result(comparison: Comparison) -> dict[str, Any]:
-    *_, histories = comparison.histories()
+    *_, histories = cores.in_turns(comparison.histories())
     columns: dict[str, dict[str, Any]] = {column.kind: {} for column in comparison.request.columns}
     for (i, role), panel in comparison.panels.items():
         frames = {way: [panel.medium.plain(x) for x in each] for way, each in histories[i, role].items()}

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from . import designs, exports, generation, numbers, requests, stream
+from . import cores, designs, exports, generation, numbers, requests, stream
 from .media import bert
 from .playground import Playground
 
@@ -53,9 +53,8 @@ class Worker:
         self.opening = requests.Compare(picture=example, picture_model=picture.name, text_model=playground.text().name)
         # Every visitor asks for the same thing first, so it is worked out once, while the server starts.
         self._made: list[dict[str, Any]] = []
-        self._making = ThreadPoolExecutor(1).submit(
-            self._made.extend, torch.inference_mode()(stream.compare)(playground, self.opening)
-        )
+        making = cores.in_turns(stream.compare(playground, self.opening))
+        self._making = ThreadPoolExecutor(1).submit(self._made.extend, making)
 
     def _opened(self) -> Messages:
         """The opening comparison, as fast as it is made."""
@@ -77,6 +76,8 @@ class Worker:
             yield from self._opened()
         elif self.elsewhere and job.sampling and not uses_bert:
             yield from self.elsewhere(name, request)
+        elif job.lane == "long":
+            yield from cores.in_turns(job.work(self.playground, request))
         else:
             yield from job.work(self.playground, request)
 

@@ -7,6 +7,7 @@ from typing import Any
 import spaces
 import torch
 
+from . import cores
 from .jobs import JOBS, Messages
 from .playground import Playground
 
@@ -32,6 +33,6 @@ def borrowed(on_cpu: Playground, twin: Playground) -> Callable[[str, Any], Messa
             if sent:
                 raise ValueError("The GPU's time ran out. Try fewer steps.") from None
             logging.info("No GPU for this job: %s", error)
-            yield from JOBS[name].work(on_cpu, request)
+            yield from cores.in_turns(JOBS[name].work(on_cpu, request))
 
     return work

@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from app import memory
+from app import cores, memory
 from app.jobs import Worker, chunks
 from app.playground import Playground
 from app.requests import SENTENCE
@@ -63,6 +63,7 @@ def streamed(worker: Worker, name: str, body: bytes, start: float) -> list[tuple
 def main(device: str = "auto") -> None:
     """For a comparison, the first result is its first reverse frame, and all includes the heatmaps that it shows."""
     memory.limit()
+    cores.reserve()
     playground = Playground(device)
     clock = NetworkClock(medium.model for medium in (*playground.pictures.values(), *playground.texts.values()))
     worker = Worker(playground)
