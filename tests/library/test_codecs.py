@@ -28,7 +28,7 @@ FORMS = {
     "array": lambda: GREY,
     "array with a channel": lambda: GREY[..., None],
     "image": lambda: Image.fromarray(GREY),
-    "palette": lambda: saved(Image.fromarray(GREY).convert("RGB").quantize(), "GIF"),
+    "palette": lambda: saved(Image.fromarray(GREY).convert("RGB").quantize(method=Image.Quantize.MEDIANCUT), "GIF"),
     "16-bit": lambda: saved(Image.fromarray(GREY.astype(np.uint16) * 257), "PNG"),
     "float": lambda: saved(Image.fromarray(GREY.astype(np.float32) / 255), "TIFF"),
     "float to 255": lambda: saved(Image.fromarray(GREY).convert("F"), "TIFF"),

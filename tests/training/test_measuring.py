@@ -35,7 +35,7 @@ def test_evaluate_is_seeded_and_records_its_figures(command, text):
     first, again, other = (command(*words, *more).splitlines() for more in ([], ["--record"], ["--seed", 1]))
     model = d3pm.load("mine")
     bound = model.bits_per_dim(data.read(str(text), "test", model.codec).take(np.arange(6)), steps=5, draws=4)
-    assert first[0] == again[0] == f"absorbing       {bound}" != other[0]
+    assert first[0] == again[0] == f"absorbing       {bound} at 5 steps" != other[0]
     assert re.search(r"4 samples of 5 steps: \d+\.\d+ s each", first[2])
     assert [(f.steps, f.data) for f in model.config.figures if f.data == "text"] == [(5, "text"), (2, "text")]
     assert model.config.figures[0].examples > 1000
