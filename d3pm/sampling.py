@@ -14,6 +14,7 @@ from torch import Tensor
 from . import checks
 from .corruptions import Corruption
 from .corruptions.jump import pick, unless_stuck, unstuck
+from .corruptions.products import walking
 from .corruptions.tiles import cut, exactly, spread
 from .draws import FEW, Drawn, Streams, categorical, send, uniform
 
@@ -119,7 +120,7 @@ class Chain:
     ) -> None:
         p = diffusion.corruption
         sampler.check(p)
-        self.x, self.t = checks.integers("xt", xt, 0, p.num_states - 1), times[0]
+        self.x, self.t, self.steps = checks.integers("xt", xt, 0, p.num_states - 1), times[0], len(times) - 1
         # A state that the noise cannot have produced, such as a visible token at T, was put there to be kept.
         self.free = p.log_evidence(self.x, self.t).amax(-1).isfinite()
         if known is not None:
@@ -233,9 +234,10 @@ def lockstep(
         due = [i for i in range(len(chains)) if times is None or not tick or times[i][tick] != times[i][tick - 1]]
         moving = [i for i in due if not chains[i].done]
         asking = [i for i in moving if not chains[i].idle]
-        logits = dict(zip(asking, predict([chains[i] for i in asking]) if asking else (), strict=True))
-        for i in due:
-            frames[i] = chains[i].advance(logits.get(i)) if i in moving else chains[i].end()
+        with walking(max(chain.steps for chain in chains), chains[0].diffusion.corruption.num_states):
+            logits = dict(zip(asking, predict([chains[i] for i in asking]) if asking else (), strict=True))
+            for i in due:
+                frames[i] = chains[i].advance(logits.get(i)) if i in moving else chains[i].end()
         yield list(frames)
         if times is None and not moving:
             return

@@ -43,6 +43,8 @@ class ResamplingJump(Jump):
         return logits.scatter(-1, index, own.masked_fill_(noise.logical_not(), CERTAIN))
 
     def summarise(self, x: Tensor, basis: Tensor) -> Tensor:
+        if self.keep.numel() == 1 and x.numel() > self.size:  # once a state, and not once a position
+            return F.embedding(x, self.summarise(torch.arange(self.size, device=x.device)[None], basis)[0])
         clean = basis.shape[0]
         share = (self.keep / self.keep.addcmul(self.move, self.prior.take(x), value=clean)).nan_to_num_(1)
         if clean < self.size:

@@ -14,7 +14,7 @@ from .. import checks
 from ..draws import send
 from .base import Corruption, relative_entropy
 from .jump import Jump, flush, normalise, profile, projected
-from .products import RECENT, TABLES, product
+from .products import RECENT, TABLES, kept, product
 from .tiles import Time
 
 MAX_DENSE_STATES = 4096
@@ -38,7 +38,7 @@ class DenseJump(Jump):
             table = (table.T if transposed else table).contiguous()
             return profile(table, torch.arange(self.size, device=self.device), clean) if clean else table
 
-        tables = [TABLES.get((key, transposed, clean, span), partial(build, *span)) for span in self.spans]
+        tables = [kept((key, transposed, clean, span), partial(build, *span)) for span in self.spans]
         return tables[0] if len(tables) == 1 else torch.stack(tables)
 
     def _look_up(self, tables: Tensor, x: Tensor) -> Tensor:

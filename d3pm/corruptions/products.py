@@ -1,14 +1,17 @@
 """Products of runs of step matrices, and the caches, bounded in bytes, that hold every table."""
 
 import threading
-from collections.abc import Callable, Hashable
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 
 import torch
 from cachetools import LRUCache
 from torch import Tensor
 
 from .jump import flush
+
+SHORTEST = 8  # steps in a block that is kept
 
 
 class Cache:
@@ -38,6 +41,23 @@ TABLES = Cache(704 << 20)  # holds all that a loss needs at K = 256 and T = 1000
 RECENT = Cache(64 << 20)  # whole spans in float64, from each of which a sampler makes several tables
 PIECES = Cache(16 << 20)  # the latest short products, which the next time down a fine grid shares
 
+STEP_BYTES = 24  # for each entry of Q, what the tables of one step there and back take
+_HOME = ContextVar("home", default=TABLES)
+
+
+def kept(key: Hashable, build: Callable[[], Tensor]) -> Tensor:
+    return _HOME.get().get(key, build) if (table := TABLES.peek(key)) is None else table
+
+
+@contextmanager
+def walking(steps: int, size: int) -> Iterator[None]:
+    """A walk whose tables cannot all be kept would only push out the others, so each of its own is soon dropped."""
+    token = _HOME.set(RECENT if steps * size**2 * STEP_BYTES > TABLES.tables.maxsize else TABLES)
+    try:
+        yield
+    finally:
+        _HOME.reset(token)
+
 
 def product(owner: Hashable, factor: Callable[[int], Tensor], s: int, t: int, mirrored: bool = False) -> Tensor:
     """factor(s + 1) ... factor(t), for s < t, from aligned blocks of 2^k steps that other runs reuse.
@@ -56,11 +76,12 @@ def product(owner: Hashable, factor: Callable[[int], Tensor], s: int, t: int, mi
         block = t & -t
         while block >= t - s:
             block //= 2
+        block = block if block >= SHORTEST else 1
 
         def build() -> Tensor:
             first, second = span(s, t - block), whole(span(t - block, t))
             return flush((first[: (second.shape[0] + 1) // 2] if mirrored else first) @ second)
 
-        return (TABLES if s % 8 == t % 8 == 0 else PIECES).get((owner, s, t), build)
+        return (TABLES if s % SHORTEST == t % SHORTEST == 0 else PIECES).get((owner, s, t), build)
 
     return whole(span(s, t))

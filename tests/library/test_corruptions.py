@@ -193,3 +193,11 @@ def test_results_are_the_callers_to_change():
     expected = p.matrix(0, 3).clone()
     p.matrix(0, 3).zero_()
     close(p.matrix(0, 3), expected)
+
+
+@pytest.mark.parametrize("p", [d3pm.Uniform(5), d3pm.Absorbing(6), d3pm.Absorbing(5, state=2), d3pm.MaskUniform(6)])
+@pytest.mark.parametrize("t", [0, 400, 1000])
+def test_a_summary_of_many_positions_is_that_of_each(p, t):
+    x, basis = torch.arange(40).view(2, 20) % p.num_states, torch.randn(5, 3)
+    singly = torch.cat([p.summarise(each, t, basis, floor=True) for each in x.split(1, 1)], 1)
+    close(p.summarise(x, t, basis, floor=True), singly)

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import d3pm
+from d3pm.corruptions.products import TABLES
 from d3pm.draws import categorical
 from tests.cases import assert_frequencies
 from tests.library.test_diffusion import CHAINS, DATA, WEIGHTS, constant, which_datum
@@ -198,3 +199,17 @@ def test_a_sample_depends_on_its_own_seed_alone():
     assert torch.equal(diffusion.sample((1, 20), seed=6)[0], batch[1, :20])
     assert not torch.equal(batch[0], batch[1])
     assert not torch.equal(diffusion.sample((1, 50)), diffusion.sample((1, 50)))
+
+
+def test_a_walk_too_long_for_the_cache_leaves_it_alone_and_draws_the_same(monkeypatch):
+    def walk(room):
+        monkeypatch.setattr(TABLES, "tables", None)
+        TABLES.resize(room)
+        TABLES.get("earlier", lambda: torch.zeros(1))
+        diffusion = d3pm.Diffusion(constant(torch.linspace(0, 3, 64)), d3pm.Gaussian(64, steps=200))
+        return diffusion.sample((2, 9), seed=0), TABLES.tables.currsize
+
+    (x, kept), (same, passing) = walk(64 << 20), walk(4 << 20)
+    assert torch.equal(x, same)
+    assert kept > 4 << 20 > 2 * passing
+    assert TABLES.peek("earlier") is not None
