@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import torch
@@ -17,6 +18,7 @@ from .playground import Playground
 CHUNK_SECONDS = 0.12
 
 Messages = Iterator[dict[str, Any]]
+Batches = Iterator[list[dict[str, Any]]]
 
 
 @dataclass(frozen=True)
@@ -53,57 +55,62 @@ class Worker:
         self.opening = requests.Compare(picture=example, picture_model=picture.name, text_model=playground.text().name)
         # Every visitor asks for the same thing first, so it is worked out once, while the server starts.
         self._made: list[dict[str, Any]] = []
-        making = cores.in_turns(stream.compare(playground, self.opening))
-        self._making = ThreadPoolExecutor(1).submit(self._made.extend, making)
+        making = cores.in_turns(batched(stream.compare(playground, self.opening)))
+        self._making = ThreadPoolExecutor(1).submit(self._made.extend, chain.from_iterable(making))
 
-    def _opened(self) -> Messages:
+    def _opened(self) -> Batches:
         """The opening comparison, as fast as it is made."""
         sent, finished = 0, False
         while not finished:
             finished = not wait([self._making], CHUNK_SECONDS).not_done
             fresh = self._made[sent:]
             sent += len(fresh)
-            yield from fresh or [{}]
+            yield fresh
         self._making.result()
 
-    def messages(self, name: str, body: bytes) -> Messages:
+    def batches(self, name: str, body: bytes) -> Batches:
         job = JOBS[name]
         request = requests.parsed(job.request, body)
         uses_bert = getattr(request, "text_model", None) == bert.NAME
         if uses_bert and self.playground.bert:
-            yield from ({"progress": news} for news in self.playground.bert.progress())
+            yield from ([{"progress": news}] for news in self.playground.bert.progress())
         if request == self.opening and name == "compare" and not (self._making.done() and self._making.exception()):
             yield from self._opened()
         elif self.elsewhere and job.sampling and not uses_bert:
-            yield from self.elsewhere(name, request)
-        elif job.lane == "long":
-            yield from cores.in_turns(job.work(self.playground, request))
+            yield from batched(self.elsewhere(name, request))
         else:
-            yield from job.work(self.playground, request)
+            work = batched(job.work(self.playground, request))
+            yield from cores.in_turns(work) if job.lane == "long" else work
 
-    def upload(self, model: str, content: bytes) -> Messages:
+    def upload(self, model: str, content: bytes) -> Batches:
         """A visitor's file as one model's states. It is never written to disk."""
         medium = self.playground.picture(model)
-        yield {"picture": medium.pack(medium.decoded(content))}
+        yield [{"picture": medium.pack(medium.decoded(content))}]
+
+
+def batched(messages: Messages) -> Batches:
+    """Several batches a second. An empty message only gives the chance to end one."""
+    batch, start = [], time.monotonic()
+    for message in messages:
+        batch += [message] if message else []
+        if time.monotonic() - start > CHUNK_SECONDS:
+            yield batch
+            batch, start = [], time.monotonic()
+    yield batch
 
 
 @torch.inference_mode()
-def chunks(messages: Messages) -> Iterator[str]:
-    """JSON lines, several times a second, ending in `done` or in an `error` that the visitor can read."""
-    lines, sent = [], time.monotonic()
+def chunks(batches: Batches) -> Iterator[str]:
+    """JSON lines, ending in `done` or in an `error` that the visitor can read."""
     try:
-        for message in messages:
-            lines += [line(message)] if message else []
-            if time.monotonic() - sent > CHUNK_SECONDS:
-                yield "".join(lines)
-                lines, sent = [], time.monotonic()
-        lines.append(line({"done": True}))
+        for batch in batches:
+            yield "".join(map(line, batch))
+        yield line({"done": True})
     except ValueError as error:
-        lines.append(line({"error": str(error)}))
+        yield line({"error": str(error)})
     except Exception:
         logging.exception("A job failed")
-        lines.append(line({"error": "Something went wrong on the server."}))
-    yield "".join(lines)
+        yield line({"error": "Something went wrong on the server."})
 
 
 def line(message: dict[str, Any]) -> str:

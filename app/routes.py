@@ -17,7 +17,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Receive, Scope, Send
 
 from .guards import MAX_UPLOAD_MB
-from .jobs import JOBS, Messages, Worker, chunks, line
+from .jobs import JOBS, Batches, Worker, chunks, line
 from .requests import MAX_COLUMNS, MAX_EDITED, MAX_GIF_FRAMES, Generate
 
 STATIC = Path(__file__).parent / "static"
@@ -34,7 +34,7 @@ class Lane:
 
 
 class Reply(Response):
-    def __init__(self, request: Request, lane: Lane, start: Callable[[bytes], Messages]) -> None:
+    def __init__(self, request: Request, lane: Lane, start: Callable[[bytes], Batches]) -> None:
         self.request, self.lane, self.start = request, lane, start
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -78,7 +78,7 @@ def routes(worker: Worker) -> list[BaseRoute]:
         name = request.path_params["name"]
         if name not in JOBS:
             return Response(line({"error": "No such job."}), 404)
-        return Reply(request, lanes[JOBS[name].lane], lambda body: worker.messages(name, body))
+        return Reply(request, lanes[JOBS[name].lane], lambda body: worker.batches(name, body))
 
     async def upload(request: Request) -> Response:
         return Reply(request, uploads, lambda body: worker.upload(request.query_params.get("model", ""), body))

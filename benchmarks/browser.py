@@ -67,6 +67,16 @@ def settle(page: Page) -> None:
     page.wait_for_timeout(1000)  # Plotly catches up
 
 
+def repeat(page: Page, link: str) -> float:
+    """Seconds from a change of settings to the last frame."""
+    settle(page)
+    start = time.perf_counter()
+    page.goto(link)
+    for busy in ("true", "false"):
+        page.wait_for_function(f"document.querySelector('#compare[aria-busy={busy}]')")
+    return time.perf_counter() - start
+
+
 def scrub(page: Page, title: str, moving: bool = True) -> None:
     laps, redraws = page.evaluate(SCRUB, [FRAMES, moving])
     row(title, round(1000 / np.mean(laps)), round(1000 * redraws / sum(laps)), round(np.percentile(laps, 95)))
@@ -98,6 +108,8 @@ def main(device: str = "auto") -> None:
                 row(f"{visitor}: first frames", time.perf_counter() - start)
                 page.locator("#compare[aria-busy=false]").wait_for()
                 row("... all frames", time.perf_counter() - start)
+            waits = [repeat(page, f"{address}#seed={seed}") for seed in range(1, 6)]
+            row("Another seed, all frames: the median of five", np.median(waits))
             heading("Scrubbing", "Frames a second", "Heatmaps a second", "A slow frame (95th percentile), ms")
             settle(page)
             scrub(page, "The display, with nothing moving", moving=False)

@@ -4,6 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import numpy as np
 import typer
 
 from app import cores, memory
@@ -14,7 +15,8 @@ from app.requests import SENTENCE
 from .timing import NetworkClock, heading, now, row
 
 
-def jobs(worker: Worker) -> dict[str, tuple[str, dict[str, Any]]]:
+def jobs(worker: Worker) -> dict[str, tuple[Any, ...]]:
+    """Each job's name, and the requests of which the median is taken."""
     opening, pictures = worker.opening.model_dump(), worker.playground.pictures
     bag, cat = (pictures[m].examples[n].flatten().tolist() for m, n in (("fashion-mnist", "bag"), ("cifar10", "cat")))
     colour = {"picture": cat, "picture_model": "cifar10", "text_model": "lm1b"}
@@ -22,9 +24,9 @@ def jobs(worker: Worker) -> dict[str, tuple[str, dict[str, Any]]]:
     return {
         "The opening comparison, at start-up": ("compare", opening),
         "The same for each later visitor": ("compare", opening),
-        "Another picture": ("compare", {"picture": bag}),
-        "A depth not used before": ("compare", {"picture": bag, "depth": 700}),
-        "`cifar10` and `lm1b`": ("compare", colour),
+        "Another picture": ("compare", *({"picture": bag, "seed": seed} for seed in range(5))),
+        "A depth not used before": ("compare", *({"picture": bag, "depth": depth} for depth in (700, 333, 861))),
+        "`cifar10` and `lm1b`": ("compare", *(colour | {"seed": seed} for seed in range(5))),
         "With the default design as a fourth column": (
             "compare",
             {"picture": bag, "columns": [*opening["columns"], {"kind": "design"}]},
@@ -51,7 +53,7 @@ def streamed(worker: Worker, name: str, body: bytes, start: float) -> list[tuple
     """Each chunk with its time. Once a comparison has begun its heatmaps are asked for too, as the page does."""
     sent, heatmaps = [], None
     with ThreadPoolExecutor(1) as beside:
-        for text in chunks(worker.messages(name, body)):
+        for text in chunks(worker.batches(name, body)):
             sent.append((now() - start, text))
             if text and name == "compare" and not heatmaps:
                 heatmaps = beside.submit(streamed, worker, "heatmaps", body, start)
@@ -60,20 +62,24 @@ def streamed(worker: Worker, name: str, body: bytes, start: float) -> list[tuple
     return sent + (heatmaps.result() if heatmaps else [])
 
 
-def main(device: str = "auto") -> None:
+def timed(worker: Worker, clock: NetworkClock, name: str, request: dict[str, Any]) -> tuple[float, float, float]:
     """For a comparison, the first result is its first reverse frame, and all includes the heatmaps that it shows."""
+    clock.seconds = 0
+    sent = streamed(worker, name, json.dumps(request).encode(), now())
+    first = next(seconds for seconds, text in sent if ('"guess"' in text if name == "compare" else text))
+    return first, max(seconds for seconds, _ in sent), clock.seconds
+
+
+def main(device: str = "auto") -> None:
     memory.limit()
     cores.reserve()
     playground = Playground(device)
     clock = NetworkClock(medium.model for medium in (*playground.pictures.values(), *playground.texts.values()))
     worker = Worker(playground)
     heading("Job", "First result, s", "All, s", "Networks, s", "All / networks")
-    for title, (name, request) in jobs(worker).items():
-        clock.seconds, start = 0, now()
-        sent = streamed(worker, name, json.dumps(request).encode(), start)
-        whole = max(seconds for seconds, _ in sent)
-        first = next(seconds for seconds, text in sent if ('"guess"' in text if name == "compare" else text))
-        row(title, first, whole, clock.seconds, whole / clock.seconds if clock.seconds else "")
+    for title, (name, *requests) in jobs(worker).items():
+        first, whole, networks = np.median([timed(worker, clock, name, request) for request in requests], 0)
+        row(title, first, whole, networks, whole / networks if networks else "")
 
 
 if __name__ == "__main__":

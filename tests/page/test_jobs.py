@@ -15,7 +15,7 @@ import torch
 import d3pm
 from app import designs, endpoint, heatmaps, numbers
 from app.comparison import Comparison
-from app.jobs import JOBS, chunks
+from app.jobs import JOBS, batched, chunks
 from app.media import Pictures
 from app.media import bert as berts
 from app.playground import Playground
@@ -139,7 +139,7 @@ def test_no_number_that_a_visitor_sends_breaks_a_job(playground, name):
         def first(body=body):
             yield from itertools.islice(JOBS[name].work(playground, parsed(JOBS[name].request, body)), 1)
 
-        assert "went wrong" not in "".join(chunks(first())), (key, odd)
+        assert "went wrong" not in "".join(chunks(batched(first()))), (key, odd)
 
 
 @pytest.mark.parametrize("typed", TYPED)
