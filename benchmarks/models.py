@@ -46,7 +46,7 @@ def textbook_sample(model: d3pm.Model, p: d3pm.Corruption, book: Textbook, count
         x = book.step(logits, x, times - 1, times)
 
 
-def main(device: str = "auto", count: int = 4) -> None:
+def main(device: str = "auto", count: int = 4, repeats: int = 3) -> None:
     """`count` pictures are drawn in 1,000 steps. Ours builds its tables on the clock, and the textbook before."""
     torch.set_flush_denormal(True)  # or the textbook's Gaussian tails would slow it down further
     heading("Model", "Call", "Data", "All, s", "Networks, s", "All / networks")
@@ -57,7 +57,7 @@ def main(device: str = "auto", count: int = 4) -> None:
     for name in model.corruptions:
         p = model.corruption(name)
         dense = partial(textbook_sample, model, p, written_out(p, model.device), count)
-        ours, slow = race([partial(model.sample, count, p, steps=None), dense], 1, warm_up=0)
+        ours, slow = race([partial(model.sample, count, p, steps=None), dense], repeats, warm_up=0)
         row(name, ours / 1000, slow / 1000, slow / ours)
 
 
