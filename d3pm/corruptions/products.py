@@ -51,8 +51,13 @@ def kept(key: Hashable, build: Callable[[], Tensor]) -> Tensor:
 
 @contextmanager
 def walking(steps: int, size: int) -> Iterator[None]:
-    """A walk whose tables cannot all be kept would only push out the others, so each of its own is soon dropped."""
-    token = _HOME.set(RECENT if steps * size**2 * STEP_BYTES > TABLES.tables.maxsize else TABLES)
+    """A walk whose tables cannot all be kept would only push out the others, so each of its own is soon dropped.
+
+    They must still outlast their step, whose every tile needs them.
+    """
+    step = size**2 * STEP_BYTES
+    passing = steps * step > TABLES.tables.maxsize and 4 * step <= RECENT.tables.maxsize
+    token = _HOME.set(RECENT if passing else TABLES)
     try:
         yield
     finally:

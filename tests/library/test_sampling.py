@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import d3pm
-from d3pm.corruptions.products import TABLES
+from d3pm.corruptions.products import RECENT, TABLES
 from d3pm.draws import categorical
 from tests.cases import assert_frequencies
 from tests.library.test_diffusion import CHAINS, DATA, WEIGHTS, constant, which_datum
@@ -213,3 +213,13 @@ def test_a_walk_too_long_for_the_cache_leaves_it_alone_and_draws_the_same(monkey
     assert torch.equal(x, same)
     assert kept > 4 << 20 > 2 * passing
     assert TABLES.peek("earlier") is not None
+
+
+def test_a_long_walk_does_not_make_its_spans_again_for_each_tile(monkeypatch):
+    for cache, room in (TABLES, 16 << 20), (RECENT, 1 << 20):  # as the usual sizes are to K = 2,048
+        monkeypatch.setattr(cache, "tables", None)
+        cache.resize(room)
+    spans, span = [], d3pm.Gaussian._span
+    monkeypatch.setattr(d3pm.Gaussian, "_span", lambda *arguments: spans.append(arguments) or span(*arguments))
+    d3pm.Diffusion(constant(torch.zeros(256)), d3pm.Gaussian(256, [0.01] * 12)).sample((8, 2048), seed=0)
+    assert 12 <= len(spans) <= 4 * 12
