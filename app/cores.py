@@ -4,6 +4,7 @@ OpenMP makes a team for every thread that calls torch. Once its teams outnumber 
 between operations, and a small network takes twice as long.
 """
 
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -11,6 +12,8 @@ from typing import TypeVar
 import torch
 
 Item = TypeVar("Item")
+
+TURN_SECONDS = 0.12
 
 _THREAD = ThreadPoolExecutor(1, "cores")
 
@@ -21,8 +24,24 @@ def reserve() -> None:
     torch.set_num_threads(1)
 
 
-def in_turns(work: Iterator[Item]) -> Iterator[Item]:
-    """Each item is made on that thread, when it is asked for."""
-    turn = torch.inference_mode()(lambda: next(work, None))
-    while (item := _THREAD.submit(turn).result()) is not None:
-        yield item
+def batched(work: Iterator[Item]) -> Iterator[list[Item]]:
+    """What each turn's time makes. An empty item only gives the chance to end a turn."""
+    batch, start = [], time.monotonic()
+    try:
+        for item in work:
+            batch += [item] if item else []
+            if time.monotonic() - start > TURN_SECONDS:
+                yield batch
+                batch, start = [], time.monotonic()
+    except Exception:
+        yield batch  # what was made before a failure still counts
+        raise
+    yield batch
+
+
+def in_turns(work: Iterator[Item]) -> Iterator[list[Item]]:
+    """Each batch is made on that thread, when it is asked for."""
+    batches = batched(work)
+    turn = torch.inference_mode()(lambda: next(batches, None))
+    while (batch := _THREAD.submit(turn).result()) is not None:
+        yield batch

@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ DEFAULT = Compare(picture=[0])
 
 
 def result(comparison: Comparison) -> dict[str, Any]:
-    *_, histories = cores.in_turns(comparison.histories())
+    *_, histories = chain.from_iterable(cores.in_turns(comparison.histories()))
     columns: dict[str, dict[str, Any]] = {column.kind: {} for column in comparison.request.columns}
     for (i, role), panel in comparison.panels.items():
         frames = {way: [panel.medium.plain(x) for x in each] for way, each in histories[i, role].items()}

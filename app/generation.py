@@ -117,8 +117,8 @@ def orders(playground: Playground, request: Generate) -> Rows:
             lines = [
                 frames[i] for i in torch.linspace(0, len(frames) - 1, min(LINES, len(frames))).round().int().tolist()
             ]
-            calls = f"{len(frames) - 1} network call{'s' * (len(frames) != 2)}. {note}"
-            yield _row(number, title, medium, lines, given=x0[0].tolist(), note=calls)
+            taken = f"{len(frames) - 1} step{'s' * (len(frames) != 2)}. {note}"
+            yield _row(number, title, medium, lines, given=x0[0].tolist(), note=taken)
 
 
 def _corrupted(p: Corruption, x0: Tensor, t: int, seed: int) -> Tensor:

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
@@ -14,8 +13,6 @@ import torch
 from . import cores, designs, exports, generation, numbers, requests, stream
 from .media import bert
 from .playground import Playground
-
-CHUNK_SECONDS = 0.12
 
 Messages = Iterator[dict[str, Any]]
 Batches = Iterator[list[dict[str, Any]]]
@@ -48,21 +45,21 @@ JOBS = {
 class Worker:
     """Does jobs. `elsewhere` may take over those that sample, as ZeroGPU does."""
 
-    def __init__(self, playground: Playground, elsewhere: Callable[[str, Any], Messages] | None = None) -> None:
+    def __init__(self, playground: Playground, elsewhere: Callable[[str, Any], Batches] | None = None) -> None:
         self.playground, self.elsewhere = playground, elsewhere
         picture = playground.picture()
         example = next(iter(picture.examples.values())).flatten().tolist()
         self.opening = requests.Compare(picture=example, picture_model=picture.name, text_model=playground.text().name)
         # Every visitor asks for the same thing first, so it is worked out once, while the server starts.
         self._made: list[dict[str, Any]] = []
-        making = cores.in_turns(batched(stream.compare(playground, self.opening)))
+        making = cores.in_turns(stream.compare(playground, self.opening))
         self._making = ThreadPoolExecutor(1).submit(self._made.extend, chain.from_iterable(making))
 
     def _opened(self) -> Batches:
         """The opening comparison, as fast as it is made."""
         sent, finished = 0, False
         while not finished:
-            finished = not wait([self._making], CHUNK_SECONDS).not_done
+            finished = not wait([self._making], cores.TURN_SECONDS).not_done
             fresh = self._made[sent:]
             sent += len(fresh)
             yield fresh
@@ -77,26 +74,15 @@ class Worker:
         if request == self.opening and name == "compare" and not (self._making.done() and self._making.exception()):
             yield from self._opened()
         elif self.elsewhere and job.sampling and not uses_bert:
-            yield from batched(self.elsewhere(name, request))
+            yield from self.elsewhere(name, request)
         else:
-            work = batched(job.work(self.playground, request))
-            yield from cores.in_turns(work) if job.lane == "long" else work
+            work = job.work(self.playground, request)
+            yield from cores.in_turns(work) if job.lane == "long" else cores.batched(work)
 
     def upload(self, model: str, content: bytes) -> Batches:
         """A visitor's file as one model's states. It is never written to disk."""
         medium = self.playground.picture(model)
         yield [{"picture": medium.pack(medium.decoded(content))}]
-
-
-def batched(messages: Messages) -> Batches:
-    """Several batches a second. An empty message only gives the chance to end one."""
-    batch, start = [], time.monotonic()
-    for message in messages:
-        batch += [message] if message else []
-        if time.monotonic() - start > CHUNK_SECONDS:
-            yield batch
-            batch, start = [], time.monotonic()
-    yield batch
 
 
 @torch.inference_mode()

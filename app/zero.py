@@ -8,13 +8,13 @@ import spaces
 import torch
 
 from . import cores
-from .jobs import JOBS, Messages
+from .jobs import JOBS, Batches, Messages
 from .playground import Playground
 
 SECONDS = 30
 
 
-def borrowed(on_cpu: Playground, twin: Playground) -> Callable[[str, Any], Messages]:
+def borrowed(on_cpu: Playground, twin: Playground) -> Callable[[str, Any], Batches]:
     """`twin` holds the same models. They go to CUDA before the server starts. A job's arguments must pickle."""
     for medium in [*twin.pictures.values(), *twin.texts.values()] * torch.cuda.is_available():
         medium.model.network.to("cuda")
@@ -23,12 +23,12 @@ def borrowed(on_cpu: Playground, twin: Playground) -> Callable[[str, Any], Messa
     def on_gpu(name: str, request: Any) -> Messages:
         yield from JOBS[name].work(twin, request)
 
-    def work(name: str, request: Any) -> Messages:
+    def work(name: str, request: Any) -> Batches:
         sent = 0
         try:
-            for message in on_gpu(name, request):
-                sent += 1
-                yield message
+            for batch in cores.batched(on_gpu(name, request)):
+                sent += len(batch)
+                yield batch
         except Exception as error:  # no quota, no card, or a visitor's mistake, which the CPU will put into words
             if sent:
                 raise ValueError("The GPU's time ran out. Try fewer steps.") from None

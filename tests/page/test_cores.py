@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,7 +13,7 @@ import torch
 from app import cores
 torch.set_num_threads(2)
 cores.reserve()
-print(*cores.in_turns(torch.get_num_threads() for _ in "ab"))
+print(*sum(cores.in_turns(torch.get_num_threads() for _ in "ab"), []))
 print(torch.get_num_threads(), ThreadPoolExecutor().submit(torch.get_num_threads).result())
 """
 
@@ -27,11 +28,23 @@ def test_a_job_works_only_when_asked_and_its_failure_is_its_own():
 
     def job(name):
         done.append(name)
-        yield []
+        yield name
         raise ValueError(name)
 
     first, second = cores.in_turns(job("first")), cores.in_turns(job("second"))
-    assert (next(second), done) == ([], ["second"])
+    assert (next(second), done) == (["second"], ["second"])
     with pytest.raises(ValueError, match="second"):
         next(second)
-    assert (next(first), done) == ([], ["second", "first"])
+    assert (next(first), done) == (["first"], ["second", "first"])
+
+
+def test_a_turn_lasts_its_time_however_much_is_made_in_it(monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(cores, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+
+    def job():
+        for item in "a", "", "b", "c", "", "", "d":
+            clock[0] += 0.4 * cores.TURN_SECONDS
+            yield item
+
+    assert list(cores.in_turns(job())) == [["a", "b"], ["c"], ["d"]]

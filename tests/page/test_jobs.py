@@ -15,7 +15,8 @@ import torch
 import d3pm
 from app import designs, endpoint, heatmaps, numbers
 from app.comparison import Comparison
-from app.jobs import JOBS, batched, chunks
+from app.cores import batched
+from app.jobs import JOBS, chunks
 from app.media import Pictures
 from app.media import bert as berts
 from app.playground import Playground
