@@ -146,6 +146,7 @@ def test_a_click_shows_a_positions_numbers_as_the_clock_moves(visit, playground)
         )
         plot = panel(page, "gaussian", ".heat .plot")
         expect(plot).to_have_attribute("data-shown", f"picture cumulative {times[tick]}")
+        expect(plot).not_to_contain_class("sketching")  # a new outline at the same time reaches Plotly a little later
         assert plot.evaluate("plot => plot.layout.shapes.map(shape => shape.name)") == [
             f"row {answer['x0']}",
             f"column {x[15][10]}",

@@ -77,7 +77,7 @@ def test_generate_and_fill_in(visit, fashion):
     page.get_by_label("Sentence with blanks").fill("the pre_ident")
     expect(go(page, "blanks").locator("p").first).to_have_text(re.compile("^the pre[a-z]ident$"))
     expect(go(page, "orders").locator("h3")).to_have_text(
-        [re.compile(name) for name in ("BERT.*1 network", "Autoreg", "Absorbing")]
+        [re.compile(name) for name in ("BERT.*1 step", "Autoreg", "Absorbing")]
     )
 
 
