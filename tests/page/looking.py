@@ -37,6 +37,13 @@ def scrub(page, position):
     page.locator("#compare").get_by_label("Clock").fill(str(position))
 
 
+def retype(field, text, key="Enter"):
+    """Key by key, since Firefox sends no change event for what `fill` puts in."""
+    field.clear()
+    field.press_sequentially(text)
+    field.press(key)
+
+
 def upload(page, path):
     with page.expect_file_chooser() as chooser:
         page.get_by_role("button", name="Upload").click()

@@ -1,11 +1,13 @@
 import base64
 import io
 import re
+import struct
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -25,6 +27,7 @@ from tests.page.looking import (
     panel,
     pixels,
     resize,
+    retype,
     rgba,
     scrub,
     settle,
@@ -58,6 +61,14 @@ def stripes(rgb):
 def has_stripe(page, column, where):
     found = stripes(on_screen(page, panel(page, column, ".nsewdrag")))
     return len(found) > 0 and np.abs(found - where).max() < 0.04
+
+
+def curve_on_screen(page, plot, size):
+    """For each state, the log10 of the height to which it is filled, on an axis from -5 to 0.7."""
+    eventually(page, lambda: "sketching" not in plot.get_attribute("class"))
+    filled = np.ptp(on_screen(page, plot.locator(".nsewdrag")), axis=2) > 30
+    height, width = filled.shape
+    return 5.7 * filled.sum(0)[((np.arange(size) + 4) / (size + 7) * width).astype(int)] / height - 5
 
 
 def drawn_at_its_width(plot):
@@ -150,6 +161,7 @@ def test_heatmaps_drop_no_state_and_give_exact_values(visit, playground):
     expect(plot.locator(".sketch")).to_be_hidden()
 
 
+@in_both_browsers
 def test_a_click_shows_a_positions_numbers_as_the_clock_moves(visit, playground):
     page, settings = visit(**SHORT, at=2), result(playground)
     frames, times = settings["columns"]["gaussian"]["picture"], settings["times"]
@@ -161,8 +173,11 @@ def test_a_click_shows_a_positions_numbers_as_the_clock_moves(visit, playground)
         request |= {"index": 430, "x": np.ravel(x).tolist(), "clean": frames["forward"][0][15][10]}
         (answer,) = do(playground, "position", **request)
         for name, curve in answer["curves"].items():
-            drawn = page.locator(f"[data-curve={name}] .plot").evaluate("plot => plot.data[0].customdata")
-            assert drawn == pytest.approx(curve, rel=1e-3)
+            drawn = curve_on_screen(page, page.locator(f"[data-curve={name}] .plot"), len(curve))
+            near = sliding_window_view(np.pad(np.log10(np.clip(curve, 1e-5, 1)), 2, constant_values=-5), 5)
+            right = (near.min(1) - 0.25 < drawn) & (drawn < near.max(1) + 0.25)  # to within a pixel or two
+            marked = np.abs(np.arange(256)[:, None] - answer["marks"]).min(1) < 7
+            assert right[~marked].all(), name
         written = float(page.locator("[data-factor=reverse]").text_content())
         assert written == pytest.approx(answer["factors"]["reverse"], rel=0.01)
         plot = panel(page, "gaussian", ".heat .plot")
@@ -171,6 +186,7 @@ def test_a_click_shows_a_positions_numbers_as_the_clock_moves(visit, playground)
         white = on_screen(page, plot.locator(".nsewdrag")).min(2) > 170
         for along, state in ((1, int(answer["x0"])), (0, x[15][10])):
             lines = white.mean(along) > 0.9
+            lines[[0, -1]] = False  # the box may begin within a pixel, and take in the margin
             assert lines.nonzero()[0].mean() / len(lines) == pytest.approx(state / 256, abs=0.025)
 
     state = settings["columns"]["absorbing"]["text"]["reverse"][1]
@@ -218,12 +234,12 @@ def test_your_own_photo_and_words_with_the_other_models(visit, playground, tmp_p
         expect(page.locator("[data-job=blanks] .tokens")).to_have_text([re.compile(filled)] * 4)
 
 
-def test_a_model_of_label_maps(visit, tmp_path):
+def test_a_model_of_label_maps_and_a_plain_masked_lm(visit, tmp_path, tiny_bert):
     model, x = d3pm.load(ROOT / "tests/fixtures/format-1/map", "cpu"), np.arange(12).reshape(3, 4) % 5
     config = replace(model.config, corruptions=(*model.corruptions, "neighbours"))
     d3pm.Model(config, model.data | {"graph": torch.tensor([[1], [2], [3], [4], [0]])}).save(tmp_path / "maps")
     np.save(tmp_path / "mine.npy", x)
-    mine = Playground("cpu", [str(tmp_path / "maps")])
+    mine = Playground("cpu", [str(tmp_path / "maps"), str(tiny_bert)])
     demo = launch(Worker(mine), server_name="127.0.0.1", server_port=free_port(), prevent_thread_lock=True, quiet=True)
     try:
         page = visit(site=demo.local_url.rstrip("/"), steps=2, at=0, pick="1,picture,5")
@@ -241,6 +257,9 @@ def test_a_model_of_label_maps(visit, tmp_path):
         headings = page.locator("[data-job=race] h3")
         expect(headings).to_have_text([re.compile(rf"^{n} steps?: \d+\.\d\d s") for n in (1, 4, 20)])
         expect(headings.first).to_contain_text(re.compile("only 20 steps.*move to their neighbours"))
+        page.locator("[data-job=samples] .go").click()
+        note = page.locator("[data-job=samples]").get_by_text("from nothing but masks it writes nonsense")
+        expect(note).to_be_visible()
         page.close()
     finally:
         demo.close()
@@ -317,6 +336,7 @@ def test_exports_hold_the_whole_run_and_what_is_on_screen(visit, playground):
     assert in_view(page, page.locator("#notice"))
 
 
+@in_both_browsers
 def test_a_result_is_current_or_is_marked_and_bad_input_loses_nothing(visit, tmp_path):
     page = visit(steps=2, at=5, columns="uniform")
     clock, sentence = page.locator("#compare").get_by_label("Clock"), page.get_by_label("Sentence", exact=True)
@@ -326,8 +346,7 @@ def test_a_result_is_current_or_is_marked_and_bad_input_loses_nothing(visit, tmp
         page.locator(".columns"),
     )
     page.get_by_text("Columns, steps and seed").click()
-    page.get_by_label("Steps each way").fill("4")
-    page.keyboard.press("Enter")
+    retype(page.get_by_label("Steps each way"), "4")
     expect(clock).to_have_value("9")  # the clock keeps its moment, unless a link names a frame
     for steps in (5, 10):
         follow_link(page, steps=steps, at=7, columns="uniform")
@@ -337,9 +356,8 @@ def test_a_result_is_current_or_is_marked_and_bad_input_loses_nothing(visit, tmp
     expect(mark).to_have_text("")
 
     before = pixels(panel(page, "uniform", "canvas.state"))
-    for typed, message in (("", "The sentence is empty"), ("123 안녕 🙂", "no character that this model knows")):
-        sentence.fill(typed)
-        sentence.press("Enter")
+    for typed, message in ((" ", "The sentence is empty"), ("123 안녕 🙂", "no character that this model knows")):
+        retype(sentence, typed)
         expect(alert).to_contain_text(message)
         expect(mark).to_have_text("Out of date: the settings have changed.")
     expect(columns).to_have_css("opacity", "0.45")
@@ -348,6 +366,12 @@ def test_a_result_is_current_or_is_marked_and_bad_input_loses_nothing(visit, tmp
     (tmp_path / "notes.png").write_text("not a picture")
     upload(page, tmp_path / "notes.png")
     expect(alert).to_contain_text("not a picture")
+    Image.new("L", (8, 8)).save(small := io.BytesIO(), "JPEG")
+    sides = struct.pack(">2H", 8, 8), struct.pack(">2H", 12240, 16320)  # a phone's 200 megapixels
+    (tmp_path / "huge.jpg").write_bytes(small.getvalue().replace(b"\x08" + sides[0], b"\x08" + sides[1], 1))
+    page.get_by_label("Picture file").set_input_files(tmp_path / "huge.jpg")
+    expect(alert).to_contain_text("That picture is too large: the limit is 64 megapixels.")
+    assert in_view(page, alert)
     follow_link(page, columns="uniform,uniform,absorbing,absorbing,gaussian")
     expect(alert).to_contain_text("at most 4")
     expect(mark).to_contain_text("Out of date")

@@ -8,7 +8,20 @@ from playwright.sync_api import expect
 
 from app.designs import build
 from app.requests import Design
-from tests.page.looking import eventually, follow_link, in_view, on_screen, panel, pixels, resize, rgba, scrub, settle
+from tests.page.looking import (
+    eventually,
+    follow_link,
+    in_both_browsers,
+    in_view,
+    on_screen,
+    panel,
+    pixels,
+    resize,
+    retype,
+    rgba,
+    scrub,
+    settle,
+)
 
 STALE, STOPPED = "Out of date: the settings have changed.", "Stopped: this result is unfinished."
 UNNAMED = r"- (?:button|combobox|slider|textbox|spinbutton|checkbox|radio|img)(?::|$| \[).*"
@@ -42,13 +55,13 @@ def written(page, kind):
     return page.locator(f"#design .heat.{kind} .heatmap-label").all_text_contents()
 
 
+@in_both_browsers
 def test_design_a_corruption_and_run_it(visit):
     page = visit(tab="design", steps=3, depth=1000)
     verdict, code, mark = (page.locator(f"#design {part}") for part in (".verdict", "code", ".mark"))
     before = written(page, "cumulative")
     page.get_by_role("button", name="Edit the matrix").click()
-    page.get_by_label("Move from 0 to 0").fill("0.7375")  # its value, unrounded
-    page.keyboard.press("Tab")
+    retype(page.get_by_label("Move from 0 to 0"), "0.7375", "Tab")  # its value, unrounded
     expect(code).to_contain_text("d3pm.LowRank")
     settle(page)
     expect(verdict).to_contain_text("✓ It reaches its prior")
@@ -76,13 +89,11 @@ def test_design_a_corruption_and_run_it(visit):
     assert filled.tolist() == names["p"].prior.bool().tolist() == [False, False, True]
 
     page.get_by_role("button", name="Edit the matrix").click()
-    page.get_by_label("Move from 2 to 2").fill("0")
-    page.keyboard.press("Tab")
+    retype(page.get_by_label("Move from 2 to 2"), "0", "Tab")
     expect(page.locator("#notice.problem")).to_contain_text("row 2 has none")
     expect(mark).to_have_text(STALE)
     expect(verdict).to_have_css("opacity", "0.45")
-    page.get_by_label("Move from 2 to 0").fill("1")
-    page.keyboard.press("Tab")
+    retype(page.get_by_label("Move from 2 to 0"), "1", "Tab")
     expect(code).to_contain_text("[1.0, 0.0, 0.0],\n]")
     expect(mark).to_have_text("")
     page.get_by_role("button", name="Back to the sliders").click()
@@ -96,6 +107,7 @@ def test_design_a_corruption_and_run_it(visit):
     assert np.mean(pixels(panel(page, "design", "canvas.state"))) < 200
 
 
+@in_both_browsers
 def test_generate_and_fill_in(visit, fashion):
     def mark(job):
         return page.locator(f"[data-job={job}] .mark")
