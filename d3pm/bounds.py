@@ -70,7 +70,7 @@ def estimate(
     data = torch.arange(len(x0)) if len(x0) > 1 else torch.zeros(REPEATS, dtype=torch.long)
     grid = torch.tensor(times[::-1])
     ends, weights = _chosen_steps(p, grid, len(data), checks.integer("draws", draws, 1), generator)
-    lengths = _lengths(condition.valid)[data] if trim and condition.valid is not None else None
+    lengths = checks.lengths(condition.valid)[data] if trim and condition.valid is not None else None
     order = torch.arange(len(data)) if lengths is None else lengths.argsort(stable=True)
     parts = []
     for rows in order.split(checks.integer("batch_size", batch_size, 1)):
@@ -100,11 +100,6 @@ def _summed(prior: Tensor, steps: Tensor, ends: Tensor, grid: Tensor, sizes: Ten
         times=grid[1:],
         terms=terms,
     )
-
-
-def _lengths(valid: Tensor) -> Tensor:
-    """Up to each row's last valid position."""
-    return (valid.cpu() * torch.arange(1, valid.shape[1] + 1)).amax(1)
 
 
 def _part(values: Tensor, rows: Tensor, width: int | None) -> Tensor:

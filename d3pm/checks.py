@@ -55,6 +55,11 @@ def may_be_padded(x: Tensor) -> bool:
     return not x.is_cpu or (x.numel() > 0 and int(x.min()) < 0)
 
 
+def lengths(valid: Tensor) -> Tensor:
+    """Of each row, up to its last valid position. (B, L) -> (B,), on the CPU."""
+    return (valid.cpu() * torch.arange(1, valid.shape[1] + 1)).amax(1)
+
+
 def booleans(name: str, value: Any) -> Tensor:
     flags = torch.as_tensor(value)
     if flags.dtype != torch.bool or not flags.ndim:

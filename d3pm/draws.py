@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from . import checks
+from .kernels import sums
 
 # Every call moves a row's stream this far, however many numbers it took. It is the distance of PCG64's own jump.
 STRIDE = 210306068529402873165736369884012333109
@@ -115,7 +116,7 @@ def categorical(weights: Tensor, u: Tensor) -> Tensor:
         return _invert(weights, u[..., None])[0].squeeze(-1)
     width = 1 << size.bit_length() // 2
     blocks = (F.pad(weights, (0, -size % width)) if size % width else weights).unflatten(-1, (-1, width))
-    masses = blocks.sum(-1)
+    masses = sums(blocks)
     block, cdf, target = _invert(masses, u[..., None])
     rest = ((target - cdf.gather(-1, block)) / masses.gather(-1, block)).add_(1).clamp_min_(torch.finfo(u.dtype).eps)
     firsts = torch.arange(0, masses.numel(), masses.shape[-1], device=block.device).view(block.shape)
@@ -130,5 +131,8 @@ def _invert(weights: Tensor, u: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     if target.is_cpu and target.numel() and not float(target.min()) > 0:
         raise ValueError("logits hold NaN, or give no mass to any state that could have produced xt")
     size = cdf.shape[-1]
-    index = (cdf < target).sum(-1, keepdim=True) if size <= 32 else torch.searchsorted(cdf, target)
+    if size <= 32:  # counted in bytes, or the flags would first be widened
+        index = (cdf < target).view(torch.uint8).sum(-1, keepdim=True, dtype=torch.uint8).long()
+    else:
+        index = torch.searchsorted(cdf, target)
     return index.clamp_max_(size - 1), cdf, target

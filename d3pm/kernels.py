@@ -6,6 +6,8 @@ from torch import Tensor
 
 
 def _plain(x: Tensor) -> bool:
+    if torch.compiler.is_compiling():
+        return False
     return x.is_cpu and not x.requires_grad and x.is_contiguous()
 
 
@@ -17,6 +19,15 @@ def _for_numpy(x: Tensor) -> bool:
 def softmax_(x: Tensor) -> Tensor:
     """Over the last dimension, in x's own memory."""
     return torch.softmax(x, -1, out=x) if _plain(x) else x.softmax(-1)
+
+
+def sums(x: Tensor) -> Tensor:
+    """Over a short last dimension. A product into given memory is not subject to autocast."""
+    if not _plain(x) or not x.is_floating_point():
+        return x.sum(-1)
+    total = x.new_empty(x.shape[:-1])
+    torch.mv(x.view(-1, x.shape[-1]), x.new_ones(x.shape[-1]), out=total.view(-1))
+    return total
 
 
 def log_(x: Tensor) -> Tensor:

@@ -282,14 +282,16 @@ class _KnownGradient(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, logits: Tensor, run: Callable[[Tensor], tuple[Tensor, Tensor]]) -> Tensor:
-        value, gradient = run(logits)
-        ctx.save_for_backward(gradient)
+        (value, ctx.gradient), ctx.run = run(logits), run
+        ctx.save_for_backward(logits)
         return value.clone()
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None]:
-        return ctx.saved_tensors[0] * upstream[..., None], None
+        """In the gradient's own memory, so a second pass through the same graph must work it out again."""
+        gradient, ctx.gradient = ctx.gradient, None
+        return (ctx.run(*ctx.saved_tensors)[1] if gradient is None else gradient).mul_(upstream[..., None]), None
 
 
 def _keeping_padding(x: Tensor, draw: Callable[[Tensor], Tensor]) -> Tensor:

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from .. import checks
 from ..corruptions import Corruption
 from ..corruptions.tiles import Time
 
@@ -75,7 +76,7 @@ class Network(nn.Module, ABC):
 
     def _by_length(self, seen: Tensor, labels: Tensor | None, valid: Any) -> Tensor:
         """`hidden`, for groups of rows of like length, each cut to its longest."""
-        lengths, order = (valid * torch.arange(1, valid.shape[1] + 1)).amax(1).clamp_min(1).sort(descending=True)
+        lengths, order = checks.lengths(valid).clamp_min(1).sort(descending=True)
         parts, first = [], 0
         while first < len(order):
             width = int(lengths[first])

@@ -32,7 +32,8 @@ def check_against_textbook(c):
         kl = p.kl(c.logits.to(dtype), c.x0, c.xt, c.s, c.t)
         assert kl.dtype == dtype
         close(kl, expected, tolerance)
-        close(torch.autograd.grad(kl, c.logits, upstream.to(dtype))[0], gradient, tolerance)
+        for _ in range(2):  # the first pass uses up the gradient that was kept
+            close(torch.autograd.grad(kl, c.logits, upstream.to(dtype), retain_graph=True)[0], gradient, tolerance)
     close(p.kl(c.logits.detach(), c.x0, c.xt, c.s, c.t), expected)
 
 
