@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+from d3pm import checkpoint
+from d3pm.loading import locate
+
 from .recipe import Recipe
 
 _PICTURES = Recipe(
@@ -175,7 +178,13 @@ def named(name: str) -> Recipe:
     return RECIPES[name]
 
 
-def configured(name: str, settings: Sequence[str], *, with_init: bool, base: str | None = None) -> Recipe:
+def _ranks_a_new_adapter(recipe: Recipe, original: Recipe, init: str) -> bool:
+    """A small model that is given a base has no adapter yet, so its rank is free."""
+    only_rank = recipe.network | {"rank": 0} == original.network | {"rank": 0}
+    return bool(recipe.base) and only_rank and checkpoint.read_config(locate(init)).base is None
+
+
+def configured(name: str, settings: Sequence[str], *, init: str | None = None, base: str | None = None) -> Recipe:
     """The named recipe, with the changes of --set."""
     original = named(name)
     recipe = original.overridden(settings).changed(**{"base": base} if base else {})
@@ -184,7 +193,8 @@ def configured(name: str, settings: Sequence[str], *, with_init: bool, base: str
             "To adapt a pretrained network, use the recipe lm1b-large for text, or cifar10-large for pictures."
         )
     fixed = ("architecture", "network", "shape", "tokens", "states", "length", "ordered")
-    if with_init and (clash := [each for each in fixed if getattr(recipe, each) != getattr(original, each)]):
+    clash = [each for each in fixed if getattr(recipe, each) != getattr(original, each)]
+    if init and clash and not (clash == ["network"] and _ranks_a_new_adapter(recipe, original, init)):
         raise ValueError(f"With --init, the checkpoint fixes {clash[0]}, which --set cannot change.")
     if recipe.steps != original.steps and recipe.minutes == original.minutes:
         return recipe.changed(minutes=None)

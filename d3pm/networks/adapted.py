@@ -63,10 +63,13 @@ class AdaptedNetwork(EvidenceNetwork):
         if self._whole:
             return
         from peft import LoraConfig, inject_adapter_in_model
+        from peft.tuners.lora import LoraLayer
 
         layers = [name for name, layer in base.named_modules() if self.takes_lora(name, layer)]
         inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=layers), base)
         for layer in base.modules():
+            if isinstance(layer, LoraLayer):
+                layer.cast_input_dtype_enabled = False  # to float32, from which autocast would only cast it back
             if isinstance(layer, nn.LayerNorm | nn.GroupNorm):
                 layer.requires_grad_()
 

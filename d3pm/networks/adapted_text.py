@@ -12,10 +12,25 @@ from ..corruptions import Corruption
 from ..corruptions.jump import look_up, pick, profile
 from ..corruptions.tiles import Time
 from .adapted import AdaptedNetwork, PretrainedText
-from .blocks import zeroed
+from .blocks import norm, zeroed
 
 NEAR = 15  # other tokens that the evidence favours, which the input shows beside x_t
 COUNTED = 8  # in nats, about how much the base raises the logit of a token that it is shown
+
+
+class _Reader(nn.Module):
+    """Sees x_t and the blend of its neighbours at full strength. It is silent at a mask, and at a certain token."""
+
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        self.up, self.down = nn.Linear(2 * width + 4, hidden), zeroed(nn.Linear(hidden, width))
+
+    def forward(self, embedded: Tensor, chances: Tensor, peak: Tensor) -> Tensor:
+        trust, near = chances[..., :1], chances[..., 1:].sum(-1, keepdim=True)
+        neighbours = (embedded[..., 1:, :] * chances[..., 1:, None]).sum(-2)
+        odds = 8 * torch.cat([trust, near, peak, trust.sqrt()], -1)
+        read = self.down(F.gelu(self.up(torch.cat([norm(embedded[..., 0, :]), norm(neighbours), odds], -1))))
+        return (trust + near).sqrt() * (peak < 1) * read
 
 
 class AdaptedText(AdaptedNetwork):
@@ -23,12 +38,21 @@ class AdaptedText(AdaptedNetwork):
 
     That chance is Bayes' rule on the evidence and the data's `marginal`: a rare token is likelier to be noise. The
     base's output already counts a token that it is shown, whereas r must not, so those logits are lowered again.
+
+    A blend says little of an unlikely token. So a small network of width `reader` adds what it makes of those.
     """
 
     marginal: Tensor
 
     def __init__(
-        self, shape: Sequence[int], marginal: Tensor, num_classes: int, base: PretrainedText, *, rank: int = 8
+        self,
+        shape: Sequence[int],
+        marginal: Tensor,
+        num_classes: int,
+        base: PretrainedText,
+        *,
+        rank: int = 8,
+        reader: int = 0,
     ) -> None:
         super().__init__()
         network, self._framing, self._mask = base.network, base.framing, base.tokenizer.mask_token_id
@@ -42,6 +66,7 @@ class AdaptedText(AdaptedNetwork):
         self.own = zeroed(nn.Linear(self.decoder.in_features, 1))
         self.others = zeroed(nn.Linear(self.decoder.in_features, 2))
         self.bias = nn.Parameter(torch.zeros(len(marginal)))
+        self.reader = _Reader(width, reader) if reader else None
         self.freeze()
 
     def pretrained(self) -> list[nn.Module]:
@@ -74,12 +99,13 @@ class AdaptedText(AdaptedNetwork):
         states, chances, peak = seen.split([1 + NEAR, 1 + NEAR, 1], -1)
         table, trust = self.base.get_input_embeddings(), chances[..., :1]
         mask = table(states.new_full((1,), self._mask, dtype=torch.long))
-        shown = (table(states.long()) - mask) * chances[..., None]
+        embedded = table(states.long())
+        shown = (embedded - mask) * chances[..., None]
         x = mask + shown[..., 0, :] + self.near * shown[..., 1:, :].sum(-2)
         near = chances[..., 1:].sum(-1, keepdim=True)
         doubts = torch.cat([4 * trust * (1 - trust), trust * (1 - peak), near], -1)
         label = self.classes.weight[0] if labels is None else self.classes(labels + 1)[:, None]
-        x = x + 0.1 * (self.trust(doubts) + label)
+        x = x + 0.1 * (self.trust(doubts) + label + (self.reader(embedded, chances, peak) if self.reader else 0))
         hidden = self._through_base(x, torch.ones_like(peak[..., 0]) if valid is None else valid).float()
         together, each = (0.2 * self.others(hidden)).split(1, -1)
         own = F.pad(trust * (0.2 * self.own(hidden) - COUNTED), (0, NEAR))

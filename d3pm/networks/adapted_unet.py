@@ -103,7 +103,8 @@ class AdaptedUNet(MixtureHead, AdaptedNetwork):
         evidence, summary = seen.split([self.size, seen.shape[-1] - self.size], -1)
         mixture = self.small.mixture(self.small.hidden(summary, labels))
         needed = ~_nearly_clean(self.peak(seen))
-        needed[0] |= self.training  # processes that train together must each use every weight
+        if self.training:  # every row, since a compiler wants one shape, and each process must use every weight
+            return self._corrected(mixture, evidence, labels).where(needed.view(-1, 1, 1, 1, 1), mixture)
         (rows,) = needed.nonzero(as_tuple=True)
         if len(rows) == len(seen):
             return self._corrected(mixture, evidence, labels)
@@ -122,6 +123,9 @@ class AdaptedUNet(MixtureHead, AdaptedNetwork):
             spikes = white_noise.from_spikes(r, belief, self.noise)
             y, sigma = (torch.where(spiky, *pair) for pair in zip(spikes, smooth, strict=True))
             hints = [belief.mean, belief.variance.log() / 4 + 1, soft((belief.mean - r.mean) / r.variance.sqrt())]
+        blank = spiky & (sigma > BLANK)
+        if not self.training and blank.all():
+            return mixture
         denoised, output = self._denoised(y, sigma, hints, labels)
         # Moving r by 1 moves the belief's mean by v / tau. Where the evidence is spiky, only r itself is in doubt.
         leverage = torch.where(spiky, 1, (r.variance / belief.variance).clamp(1, 4))
@@ -132,7 +136,7 @@ class AdaptedUNet(MixtureHead, AdaptedNetwork):
         weight, mean, log_scale = mixture.chunk(3, -1)
         scale = (log_scale.detach().clamp(-5, 5) - 2).exp()
         corrected = torch.cat([weight + more, mean + move + scale * shift, log_scale + change], -1)
-        return mixture.where((spiky & (sigma > BLANK))[..., None], corrected)
+        return mixture.where(blank[..., None], corrected)
 
     def _denoised(self, y: Tensor, sigma: Tensor, hints: list[Tensor], labels: Tensor | None) -> tuple[Tensor, Tensor]:
         """The base's estimate of x_0, from the time whose noise is sigma; and the new head's output."""

@@ -18,7 +18,8 @@ def logistic_mixture(output: Tensor, num_states: int, states: Tensor | None = No
     The logits are normalised, so those of a few `states` (..., n) can be had without the rest.
     """
     rows = max(1, CPU_TILE // num_states)
-    if states is None and output.is_cpu and not output.requires_grad and output[..., 0].numel() > rows:
+    plain = output.requires_grad or torch.compiler.is_compiling()
+    if states is None and output.is_cpu and not plain and output[..., 0].numel() > rows:
         flat, logits = output.flatten(0, -2), output.new_empty(*output.shape[:-1], num_states)
         for piece, target in zip(flat.split(rows), logits.view(-1, num_states).split(rows), strict=True):
             target.copy_(logistic_mixture(piece, num_states))  # in pieces that stay in the cache

@@ -34,7 +34,8 @@ def moments(weights: Tensor) -> Moments:
 
 def is_spiky(evidence: Tensor) -> Tensor:
     """Whether a picture's evidence singles out one level, as under uniform or absorbing noise. (B, 1, 1, 1)."""
-    (peak, second), floor = evidence.topk(2).values.unbind(-1), evidence.amin(-1)
+    (peak, at), floor = evidence.max(-1), evidence.amin(-1)
+    second = evidence.scatter(-1, at[..., None], 0).amax(-1)
     return ((peak - second).mean(PICTURE) >= 0.6 * (peak - floor).mean(PICTURE)).view(-1, 1, 1, 1)
 
 

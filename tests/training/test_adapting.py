@@ -35,6 +35,7 @@ def _few_samples(monkeypatch):
 def test_a_masked_lm_learns_and_only_what_trained_is_kept(command, text, tmp_path, family, rank):
     base = bases.masked_lm(tmp_path / "base", family)
     words = ["fit", "lm1b-large", "--base", base, "--data", text, *TEXT, f"--set=network.rank={rank}"]
+    words.append(f"--set=network.reader={2 * rank}")
     command(*words, "--out", "start", "--steps", 1)
     command(*words, "--out", "run", "--steps", 30, "--lr", 0.02 if rank else 0.1)
     command("export", "run", "--out", "half")
@@ -114,9 +115,13 @@ def test_a_unet_learns_resumes_exactly_and_takes_new_classes(command, pictures, 
 def test_a_small_model_becomes_the_one_beside_the_base(command, pictures, tmp_path):
     command("fit", "quick", "--data", pictures, "--out", "small", "--steps", 2, *tiny("quick", 'shares={"uniform":1}'))
     words = ["fit", "cifar10-large", "--data", pictures, "--init", "small", "--steps", 1, "--set=positions=72"]
-    command(*words, "--out", "large", "--base", bases.unet(tmp_path / "base", "v_prediction"), "--set=small_lr=1e-9")
+    words += ["--base", bases.unet(tmp_path / "base", "v_prediction"), "--set=small_lr=1e-9", "--set=network.rank=3"]
+    command(*words, "--out", "large")
     small, large = (d3pm.load(name, "cpu").network for name in ("small", "large"))
     torch.testing.assert_close(large.small.state_dict(), small.state_dict())
+    assert {len(weight) for name, weight in large.weights().items() if "lora_A" in name} == {3}
+    command(*words, "--out", "other", "--init", "large", fails="the checkpoint fixes network")
+    command(*words, "--out", "other", "--set=network.attention=2", fails="the checkpoint fixes network")
 
 
 def test_a_base_that_is_wrong_or_has_changed_is_refused(command, text, pictures, tmp_path):

@@ -26,7 +26,7 @@ def inspect(
     from ..data import summary
     from ..recipes import configured
 
-    chosen, source = configured(recipe, settings or [], with_init=init is not None, base=base), datasets.resolved(data)
+    chosen, source = configured(recipe, settings or [], init=init, base=base), datasets.resolved(data)
     out = out and out.expanduser()
     if out and Path(source).is_absolute() and out.resolve().is_relative_to(source):
         raise ValueError(f"{out} lies in the data, where its files would be read as more. Choose another --out.")

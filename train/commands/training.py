@@ -50,7 +50,7 @@ def fit(
     from ..data import resolved
     from ..recipes import configured
 
-    changed = configured(recipe, settings or [], with_init=init is not None, base=base)
+    changed = configured(recipe, settings or [], init=init, base=base)
     if lr:
         changed = changed.changed(lr=lr)
     if steps or minutes:
