@@ -1,6 +1,5 @@
 """The jobs as events of Gradio's queue, which gives them their seats, their order and their cancelling."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
 from typing import Any
@@ -47,9 +46,6 @@ def _event(worker: Worker, job: Job, lane: Lane) -> Callable[[str], Any]:
                         return
                     if batch.messages or batch.waiting:
                         yield batch.json()
-        except asyncio.CancelledError:
-            visitor.leave()
-            raise
         except Exception as error:
             raise gr.Error(in_words(error), print_exception=False) from None
         yield Batch(done=True).json()  # Gradio sends the last value twice

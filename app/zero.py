@@ -1,5 +1,6 @@
 """ZeroGPU: a Space borrows a GPU for each job that samples, and uses the CPU for a visitor who gets none."""
 
+import asyncio
 import logging
 import os
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from . import cores
 from .jobs import JOBS, Job
 from .playground import Playground
 from .requests import Checked
+from .visitors import Visitor
 from .worker import Batch, Batches, encoded, in_words, on_cpu
 
 SECONDS = 30
@@ -56,13 +58,17 @@ def borrowed(playground: Playground, twin: Playground) -> Callable[[Job, Checked
 
     async def work(job: Job, request: Checked) -> Batches:
         yield Batch(waiting=WAITING)
-        begun = False
+        begun, visitor = False, Visitor()
+        thread = ThreadPoolExecutor(1)  # the wait for a card blocks its thread, so each job has its own
         try:
-            # The wait for a card blocks its thread, so each job has its own.
-            async with aclosing(cores.in_turns(fetched(job, request), ThreadPoolExecutor(1))) as turns:
+            async with aclosing(cores.in_turns(fetched(job, request), thread)) as turns:
                 async for messages in turns:
                     begun = begun or bool(messages)
                     yield Batch(messages)
+        except asyncio.CancelledError:
+            visitor.leave()
+            await asyncio.to_thread(thread.shutdown)  # `spaces` looks for that only while the event is running
+            raise
         except Refusal:
             raise
         except Exception as error:  # no quota, no card, or the card was taken back
