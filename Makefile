@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# The tests need `spaces`, which has no release for a later Python.
+PYTHON ?= $(or $(shell command -v python$(shell cat .python-version)),python3)
 BIN := .venv/bin
 MODEL ?= fashion-mnist
 DATA ?= $(patsubst %-large,%,$(MODEL:-char=))

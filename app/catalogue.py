@@ -1,8 +1,6 @@
 """What the script asks for first: the models on offer, the usual settings and the limits."""
 
-from typing import Literal, cast
-
-from typing_extensions import TypedDict
+from typing import Literal, TypedDict, cast
 
 from .generation import Samples
 from .guards import MAX_UPLOAD_MB

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 import torch
 from pydantic import Field
 from torch import Tensor
-from typing_extensions import TypedDict
 
 import d3pm
 

@@ -3,13 +3,12 @@
 import base64
 import io
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import numpy as np
 import torch
 from PIL import Image
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from d3pm import grids
 

@@ -1,10 +1,9 @@
 """What the Generate tab's jobs send: rows of a gallery. Each replaces the last one with its number."""
 
 from collections.abc import Iterable, Iterator
-from typing import Literal, NotRequired
+from typing import Literal, NotRequired, TypedDict
 
 from torch import Tensor
-from typing_extensions import TypedDict
 
 from .media import Medium, Sentence
 

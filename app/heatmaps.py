@@ -4,12 +4,11 @@ import base64
 import threading
 import zlib
 from functools import lru_cache
-from typing import Literal, cast
+from typing import Literal, TypedDict, cast
 
 import torch
 from cachetools import LRUCache, cached
 from torch import Tensor
-from typing_extensions import TypedDict
 
 import d3pm
 from d3pm import scales

@@ -9,14 +9,13 @@ words for the visitor.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar, get_args, get_type_hints
+from typing import Any, Literal, get_args, get_type_hints
 
 from .requests import Checked
 
 # Each lane has its own thread, so that a hover does not wait behind a long job.
 # long: runs networks. matrices: draws tables. quick: answers a click or a hover. file: reads a large request.
 Lane = Literal["long", "matrices", "quick", "file"]
-Work = TypeVar("Work", bound=Callable[[Any, Any], Iterator[Any]])
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,9 @@ class Job:
 JOBS: dict[str, Job] = {}
 
 
-def job(*, name: str = "", lane: Lane = "long", sampling: bool = False) -> Callable[[Work], Work]:
+def job[Work: Callable[[Any, Any], Iterator[Any]]](
+    *, name: str = "", lane: Lane = "long", sampling: bool = False
+) -> Callable[[Work], Work]:
     """Offers a generator to the page, under its own name and with the types of its annotations."""
 
     def register(work: Work) -> Work:

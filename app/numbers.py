@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from typing import Literal, cast
+from typing import Literal, TypedDict, cast
 
 import torch
-from typing_extensions import TypedDict
 
 from d3pm import Bound, checks
 

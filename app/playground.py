@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import d3pm
 from d3pm import checkpoint
@@ -16,8 +15,6 @@ from .requests import SENTENCE, Inputs
 SMALL = ("fashion-mnist", "cifar10", "lm1b-char", "lm1b")
 LARGE_PICTURES, LARGE_TEXT = "cifar10-large", "lm1b-large"
 LARGE_SENTENCE = "The children walked to the market early on Saturday morning."
-
-Offered = TypeVar("Offered", bound=Medium)
 
 
 class Playground:
@@ -54,7 +51,7 @@ class Playground:
     def text(self, name: str = "") -> Text:
         return self._offered(self.texts, name, LARGE_TEXT)
 
-    def _offered(self, models: dict[str, Offered], name: str, large: str) -> Offered:
+    def _offered[Offered: Medium](self, models: dict[str, Offered], name: str, large: str) -> Offered:
         if name and name not in (*models, large):
             raise ValueError(f"No such model is on offer. Choose one of: {', '.join((*models, large))}.")
         name = name or next(iter(models))

@@ -1,6 +1,6 @@
 """What the jobs' requests have in common, with its limits. Nothing reaches a model unless it is `Checked`."""
 
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -33,10 +33,7 @@ class Checked(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-Request = TypeVar("Request", bound=Checked)
-
-
-def parsed(kind: type[Request], given: bytes | dict[str, object]) -> Request:
+def parsed[Request: Checked](kind: type[Request], given: bytes | dict[str, object]) -> Request:
     """Raises ValueError, in words for the visitor."""
     try:
         return kind.model_validate_json(given) if isinstance(given, bytes) else kind.model_validate(given)

@@ -1,10 +1,9 @@
 """A comparison as the viewer reads it: a header, and then a message for each moment. Heatmaps come apart."""
 
 from collections.abc import Iterator
-from typing import Literal, NotRequired
+from typing import Literal, NotRequired, TypedDict
 
 import numpy as np
-from typing_extensions import TypedDict
 
 from . import columns, heatmaps
 from .comparison import Comparison, Moment, Slot

@@ -2,10 +2,10 @@
 
 import io
 from collections.abc import Iterator
+from typing import TypedDict
 
 import numpy as np
 from PIL import Image
-from typing_extensions import TypedDict
 
 from d3pm.codecs import ImageCodec
 from d3pm.codecs.pictures import FORMATS, open_picture

@@ -7,7 +7,7 @@ import html
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 import torch
@@ -55,7 +55,6 @@ class Frame(Protocol):
     def codec(self) -> Codec | None: ...
 
 
-Item = TypeVar("Item")
 Timed = tuple[int, Tensor]  # a time, and what there is at it
 Film = Iterable[Frame | Timed]
 
@@ -286,7 +285,7 @@ def _lines(strips: Mapping[str, Sequence[tuple[int, str]]]) -> "Figure":
     )
 
 
-def _spread(items: Sequence[Item], count: int) -> list[Item]:
+def _spread[Item](items: Sequence[Item], count: int) -> list[Item]:
     """At most `count` of them, evenly spaced, with the first and the last."""
     if not items:
         raise ValueError("there is nothing to draw. An iterator of frames can be used only once: keep them in a list")

@@ -179,7 +179,7 @@ def bare_environment(folder):
 def app(command, folder, **variables):
     """The process and its address. It is told its port as a Space is."""
     port, log = free_port(), folder / "app.log"
-    environment = {key: value for key, value in os.environ.items() if not key.startswith("GRADIO_")}
+    environment = {key: value for key, value in os.environ.items() if not key.startswith(("GRADIO_", "HF_"))}
     environment |= {
         "GRADIO_TEMP_DIR": str(folder / "uploads"),
         "GRADIO_SERVER_PORT": str(port),

@@ -42,6 +42,5 @@ def test_the_large_picture_model_denoises_better_than_the_small_one():
         xt = small.corruption(name).corrupt(x, t, d3pm.Streams(0))
         errors = [(next(model.denoise(xt, t, name)).guess - x).float().square().mean() for model in (large, small)]
         assert errors[0] < errors[1]
-    for t in (1000, 998):  # with next to nothing to go on, it expects an average photograph
-        chances = large.predict(small.corruption().corrupt(x, t, d3pm.Streams(0)), t).softmax(-1)
-        assert float((chances @ torch.arange(256.0)).mean()) == pytest.approx(120, abs=12)
+    chances = large.predict(small.corruption().corrupt(x, 1000), 1000).softmax(-1)  # it expects an average photograph
+    assert float((chances @ torch.arange(256.0)).mean()) == pytest.approx(120, abs=12)

@@ -16,7 +16,7 @@ from d3pm.loading import locate
 from . import product
 
 ZERO = "zero-a10g"
-ZERO_GPU = ("spaces", "torch<2.12")
+ZERO_PYTHON, ZERO_TORCH = "3.12", "torch>=2.8,<2.12"  # the newest that ZeroGPU runs
 ENTRY = '''"""Serves the playground."""
 
 {first}from app.cli import main
@@ -41,14 +41,21 @@ def stage(folder: Path, zero: bool, models: Sequence[str]) -> list[str]:
         (folder / target).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, folder / target)
     front_matter = product.readme().split("---")[1]
-    readme = f"---{front_matter}---\n\nDiscrete diffusion (Austin et al. 2021), forward and backward.\n"
     requirements = product.requirements()
     if zero:
-        requirements += ZERO_GPU
+        front_matter = re.sub("python_version: .*", f'python_version: "{ZERO_PYTHON}"', front_matter)
+        requirements = ["spaces", *map(_for_zero_gpu, requirements)]
+    readme = f"---{front_matter}---\n\nDiscrete diffusion (Austin et al. 2021), forward and backward.\n"
     (folder / "README.md").write_text(readme, encoding="utf-8")
     (folder / "requirements.txt").write_text("\n".join(requirements) + "\n", encoding="utf-8")
     _write_entry(folder, zero, names)
     return names
+
+
+def _for_zero_gpu(requirement: str) -> str:
+    """Its Python and torch are older than ours, so the other libraries are the newest that suit those."""
+    name = re.split("[<>=]", requirement)[0]
+    return {"torch": ZERO_TORCH, "gradio": requirement}.get(name, name)
 
 
 def _write_entry(folder: Path, zero: bool, names: Sequence[str]) -> None:

@@ -5,14 +5,13 @@ import math
 import threading
 import zlib
 from collections.abc import Iterator, Sequence
-from typing import Annotated, get_args
+from typing import Annotated, TypedDict, get_args
 
 import numpy as np
 import torch
 from cachetools import LRUCache, cached
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
 from torch import Tensor
-from typing_extensions import TypedDict
 
 import d3pm
 from d3pm import exact, scales

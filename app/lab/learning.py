@@ -3,13 +3,12 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 from torch.optim.adam import adam
-from typing_extensions import TypedDict
 
 from d3pm import learning
 

@@ -4,10 +4,10 @@ import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypedDict
 
 import torch
 from torch import Tensor
-from typing_extensions import TypedDict
 
 import d3pm
 from d3pm.codecs.text import tidy

@@ -4,12 +4,11 @@ import base64
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypedDict, cast
 
 import numpy as np
 import torch
 from torch import Tensor
-from typing_extensions import TypedDict
 
 import d3pm
 from d3pm.codecs import DrawnCodec

@@ -4,11 +4,10 @@ import codecs
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypedDict
 
 import torch
 from torch import Tensor
-from typing_extensions import TypedDict
 
 import d3pm
 from d3pm import checks

@@ -82,7 +82,7 @@ function compare(replay) {
   asked = JSON.stringify(request());
   const finished = panel.run((messages, _, wanted) => {
     for (const message of messages) {
-      if ("clock" in message) begin(wanted, message, replay);
+      if (message.clock) begin(wanted, message, replay);
       else add(message);
     }
     showProgress(true);

@@ -41,7 +41,7 @@ export class Run {
   /** Null where the model cannot take the column's corruption. @param {number} column @param {Medium} medium @returns {Chain | null} */
   chain(column, medium) {
     const chain = this.columns[column]?.[medium];
-    return chain && "times" in chain ? chain : null;
+    return chain?.times ? chain : null;
   }
 
   /** @param {number} position @param {number} column @param {Medium} medium */

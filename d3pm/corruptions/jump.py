@@ -82,7 +82,7 @@ def pick(values: Tensor, x: Tensor) -> Tensor:
 
 
 def look_up(table: Tensor, x: Tensor) -> Tensor:
-    """table[x], more quickly. `take` would do, but Apple's GPUs lack it."""
+    """table[x], more quickly."""
     return table.index_select(0, x.reshape(-1)).view(x.shape)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -16,8 +16,6 @@ from .closed_forms import Odds, ResamplingJump
 
 KEPT = 4096  # spans whose scalars are kept
 RUN = 32  # steps of a trajectory that are drawn together
-
-Made = TypeVar("Made")
 
 
 class Resampling(Corruption):
@@ -52,7 +50,7 @@ class Resampling(Corruption):
                 self._copies[name, device, dtype] = send(getattr(self, name), device, dtype)
         return self._copies[name, device, dtype]
 
-    def _reused(self, make: Callable[[Tensor, Tensor, Tensor], Made], s: Tensor, t: Tensor, like: Tensor) -> Made:
+    def _reused[Made](self, make: Callable[[Tensor, Tensor, Tensor], Made], s: Tensor, t: Tensor, like: Tensor) -> Made:
         """A sampler asks for the same few scalars again and again. `lru_cache` would keep the corruption alive."""
         if t.numel() > 1 or not t.is_cpu:
             return make(s, t, like)

@@ -1,7 +1,6 @@
 """Layers that the networks share. Channels come last throughout."""
 
 import math
-from typing import TypeVar
 
 import torch
 import torch.nn.functional as F
@@ -10,8 +9,6 @@ from torch import Tensor, nn
 from .. import checks
 
 MAX_LAYERS = 128
-
-Layer = TypeVar("Layer", bound=nn.Module)
 
 
 def layers(count: int) -> range:
@@ -33,7 +30,7 @@ def norm(x: Tensor) -> Tensor:
     return F.layer_norm(x, x.shape[-1:])
 
 
-def zeroed(layer: Layer) -> Layer:
+def zeroed[Layer: nn.Module](layer: Layer) -> Layer:
     """A residual branch starts as nothing."""
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)

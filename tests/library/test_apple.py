@@ -78,8 +78,8 @@ def trace(monkeypatch):
 def test_the_trace_finds_what_is_missing(trace):
     x = torch.ones(3, device="meta")
     with trace:
-        x.take(x.long()), x.double(), x.softmax(0)
-    assert trace.faults == {"take", "_to_copy in float64, or sparse"}
+        x.mode(), x.double(), x.softmax(0)
+    assert trace.faults == {"mode", "_to_copy in float64, or sparse"}
 
 
 @pytest.mark.parametrize("kind", [*KINDS, "large graph"])

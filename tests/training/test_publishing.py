@@ -243,9 +243,9 @@ def test_a_space_gets_the_app_and_its_models_and_nothing_else(hub, tiny_text, tm
         "models",
     }
     assert not [name for name in files if "stale" in name or "pycache" in name]
-    assert files["requirements.txt"].decode().split()[-2:] == ["spaces", "torch<2.12"]
+    assert {"spaces", "torch>=2.8,<2.12", "torchvision"} < set(files["requirements.txt"].decode().split())
     front = yaml.safe_load(files["README.md"].decode().split("---")[1])
-    assert (front["sdk"], front["app_file"]) == ("gradio", "app.py")
+    assert (front["sdk"], front["app_file"], front["python_version"]) == ("gradio", "app.py", "3.12")
     assert f"gradio=={front['sdk_version']}" in (ROOT / ".ci/constraints.txt").read_text()
     hub.files["me/other"] = {"app/main.py": b"somebody's work"}
     assert "holds another app" in hub.run("deploy", "me/other")
@@ -366,7 +366,7 @@ def test_an_install_serves_the_page_and_trains(hub, text, tiny_image, tmp_path):
     ]
     for each in (words, ["deploy", "me/installed-space"]):
         subprocess.run([tools / "d3pm-train", *each], cwd=tmp_path, env=environment, check=True)
-    assert sorted(hub.files["me/installed-space"]["requirements.txt"].split())[0] == b"accelerate>=1.0"
+    assert b"accelerate>=" in hub.files["me/installed-space"]["requirements.txt"]
     assert Path("app/static/main.js").as_posix() in hub.files["me/installed-space"]
     assert not set(hub.files["me/installed-space"]).intersection(STRAYS)
     with app([tools / "d3pm-playground", "--model", "me/installed"], tmp_path, **hub.variables) as (_, address):
