@@ -11,7 +11,6 @@ from torch import Tensor
 
 from .. import checks, schedules
 from ..corruptions.products import walking
-from ..corruptions.tiles import exactly
 from ..denoisers import Denoiser, Query, Reusing
 from ..draws import FEW, Streams, precise, uniform
 from ..kernels import mode
@@ -34,6 +33,8 @@ class Chain:
         p, mask = start.corruption, denoiser.mask(start.corruption)
         if options.unmasking and (p.sink is None or not p.shared):
             raise ValueError(f"{options.unmasking[0]} needs a corruption that absorbs positions at random, got {p}")
+        if options.spread != 1 and not ordered:
+            raise ValueError("spread is for ordered states, such as a picture's levels. Try temperature or top_p")
         assert isinstance(start.t, int)
         times = schedules.time_grid(p, start.t, options.steps, options.grid)
         self.size, self.steps = p.num_states, len(times) - 1
@@ -141,12 +142,14 @@ def _predict(query: Query, logits: Logits, permitted: Tensor | None, temperature
 
 
 def _draw(belief: Tensor, step: Step, options: Options, valid: Tensor | None) -> Tensor:
+    def drawn(u: Tensor) -> Tensor:
+        x0, spike = steering.draw(belief, u, options.temperature, options.top_p), step.corruption.spiked
+        return x0 if options.spread == 1 else steering.narrowed(x0, belief, options.spread, step.x if spike else None)
+
     if options.reward is None:
-        return steering.draw(belief, step.v, options.temperature, options.top_p)
-    given, candidates = _padded(step.x, valid), []
-    for _ in range(options.candidates):
-        x0 = steering.draw(belief, uniform(step.x, step.generator), options.temperature, options.top_p)
-        candidates.append(x0.where(step.free, given))
+        return drawn(step.v)
+    given = _padded(step.x, valid)
+    candidates = [drawn(uniform(step.x, step.generator)).where(step.free, given) for _ in range(options.candidates)]
     return steering.weighed(candidates, options.reward, step.generator).clamp_min(0)
 
 
@@ -168,11 +171,10 @@ def _padded(values: Tensor, valid: Tensor | None) -> Tensor:
 
 def _mean(belief: Tensor, gaps: bool) -> Tensor:
     """With `gaps` in the states that are permitted, the nearest of them to the mean."""
-    levels = torch.arange(belief.shape[-1], dtype=belief.dtype, device=belief.device)
-    with exactly(belief):
-        mean = belief @ levels
+    mean = steering.mean_level(belief)
     if not gaps:
         return mean.round_().long()
+    levels = torch.arange(belief.shape[-1], dtype=belief.dtype, device=belief.device)
     return (levels - mean[..., None]).abs_().masked_fill_(belief == 0, math.inf).argmin(-1)
 
 

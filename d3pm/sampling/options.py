@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import wraps
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 import torch
 from torch import Tensor
@@ -13,8 +13,6 @@ from torch import Tensor
 from .. import checks
 from ..draws import Seed
 from .samplers import ORDERS, Sampler
-
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +26,7 @@ class Options:
 
     temperature: float = 1.0  # of the belief about x_0; 0 takes its mode
     top_p: float = 1.0  # keep the likeliest states that hold this much of the belief, and any that tie
+    spread: float = 1.0  # for ordered states, scales how far a draw of x_0 lies from the belief's mean
     banned: Sequence[int] = ()  # states that the model never chooses
     allowed: Tensor | None = None  # bool, broadcast to (B, *shape, K): the clean states that a position may end in
     reward: Callable[[Tensor], Tensor] | None = None  # x_0 (B, *shape) -> (B,), higher being better
@@ -48,7 +47,7 @@ class Options:
             raise ValueError(f"temperature must be finite and at least 0, got {self.temperature}")
         if not 0 < self.top_p <= 1:
             raise ValueError(f"top_p must lie in (0, 1], got {self.top_p}")
-        for name in ("threshold", "remask"):
+        for name in ("threshold", "remask", "spread"):
             if (value := getattr(self, name)) is not None and not 0 <= value <= 1:
                 raise ValueError(f"{name} must lie in [0, 1], got {value}")
         for name, least in (("candidates", 1), ("reveal", 1), ("block", 1), ("correctors", 0)):
@@ -93,7 +92,7 @@ class Options:
         return replace(self, known=known, allowed=allowed)
 
 
-def takes_options(**defaults: Any) -> Callable[[Method], Method]:
+def takes_options[Method: Callable[..., Any]](**defaults: Any) -> Callable[[Method], Method]:
     """For a method that ends in **options: its signature shows the fields of `Options`, and it refuses others.
 
     `defaults` are those in which the method departs from `Options`.

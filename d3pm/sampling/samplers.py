@@ -35,7 +35,7 @@ class Step:
     drawing: Callable[[Tensor, "Step"], Tensor]
 
     def draw(self, belief: Tensor) -> Tensor:
-        """A draw of x_0 from the belief, under the temperature, top-p and reward that were asked for."""
+        """A draw of x_0 from the belief, under the temperature, top-p, spread and reward that were asked for."""
         return self.drawing(belief, self)
 
 

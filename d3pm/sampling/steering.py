@@ -1,4 +1,4 @@
-"""Ways to steer the draw of x_0: temperature and top-p, a reward, and the states that a position may end in."""
+"""Ways to steer the draw of x_0: temperature, top-p and spread, a reward, and the states that a position may end in."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from .. import checks
-from ..corruptions.tiles import cut
+from ..corruptions.jump import pick
+from ..corruptions.tiles import cut, exactly
 from ..draws import Source, categorical, uniform
 
 
@@ -34,6 +35,25 @@ def _shaped(weights: Tensor, temperature: float, top_p: float) -> Tensor:
     running = ranked.cumsum(-1)
     dropped = torch.searchsorted(running, running[..., -1:] * (1 - top_p), right=True)
     return weights * (weights >= ranked.gather(-1, dropped.clamp_max_(weights.shape[-1] - 1)))
+
+
+def mean_level(belief: Tensor) -> Tensor:
+    with exactly(belief):
+        return belief @ torch.arange(belief.shape[-1], dtype=belief.dtype, device=belief.device)
+
+
+def narrowed(x0: Tensor, belief: Tensor, spread: float, spike: Tensor | None) -> Tensor:
+    """mean + spread (x_0 - mean), unless the belief rules that state out.
+
+    A `spike` at x_t is the chance that the position is clean. A draw of it stays, and the mean is that of the rest.
+    """
+    mean = mean_level(belief)
+    if spike is not None:
+        clean = pick(belief, spike)
+        mean = (mean - clean * spike) / (1 - clean).clamp_min(1e-6)
+    near = mean.lerp(x0.to(mean.dtype), spread).round().long().clamp(0, belief.shape[-1] - 1)
+    possible = pick(belief, near) > 0
+    return near.where(possible if spike is None else possible & (x0 != spike), x0)
 
 
 def weighed(candidates: list[Tensor], reward: Callable[[Tensor], Tensor], generator: Source) -> Tensor:

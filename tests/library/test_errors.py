@@ -91,6 +91,8 @@ class Transposed(d3pm.Dense):
         ("known", lambda: D.sample((2, 4), known=X)),
         ("temperature", lambda: D.sample((1, 2), temperature=-1)),
         ("top_p", lambda: D.sample((1, 2), top_p=0)),
+        ("spread", lambda: D.sample((1, 2), spread=2)),
+        ("spread is for ordered", lambda: D.sample((1, 2), spread=0.5)),
         ("banned", lambda: D.sample((1, 2), banned=[9])),
         ("banned", lambda: D.sample((1, 2), banned=range(4))),
         ("banned", lambda: d3pm.Diffusion(D.denoiser, d3pm.Absorbing(5)).sample((1, 2), banned=range(4))),

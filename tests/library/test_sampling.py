@@ -75,6 +75,22 @@ def test_each_option_gives_its_law(options, law):
     assert_frequencies(masked().sample((4, 2000), seed=0, **options), law / law.sum())
 
 
+@pytest.mark.parametrize("kind", [d3pm.Uniform, d3pm.Gaussian])
+@pytest.mark.parametrize(
+    ("options", "ends"),
+    [({"spread": 0.5}, [3, 7]), ({"spread": 0}, [5, 5]), ({"spread": 0.5, "banned": [3]}, [1, 7])],
+)
+def test_spread_draws_nearer_to_the_mean_where_that_is_possible(kind, options, ends):
+    """The belief is half on level 1 and half on 9. Under uniform noise, a draw of x_t itself stays."""
+    logits = torch.full((11,), -30.0).index_fill(0, torch.tensor([1, 9]), 0)
+    diffusion, xt = d3pm.Diffusion(constant(logits), kind(11, steps=40), ordered=True), torch.full((1, 2000), 5)
+    *_, last = diffusion.denoise(xt, 20, steps=1, seed=0, **options)
+    assert_frequencies(last.x, torch.tensor(ends).bincount(minlength=11).double() / 2)
+    if kind is d3pm.Uniform:
+        *_, last = diffusion.denoise(xt + 4, 20, steps=1, seed=0, **options)
+        assert last.x.unique().tolist() == [1, 9]
+
+
 @pytest.mark.parametrize("name", CHAINS)
 @pytest.mark.parametrize("form", ["joint", "mixture"])
 @pytest.mark.parametrize("steps", [1, 5, None])

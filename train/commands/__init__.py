@@ -29,6 +29,7 @@ Seed = Annotated[int, Option(min=0, help="Seed of every random choice.")]
 Public = Annotated[bool, Option("--public", help="Let anyone see it. Needed for a repository that is public already.")]
 Temperature = Annotated[float, Option(min=0, help="Below 1, samples are cleaner and less varied.")]
 TopP = Annotated[float, Option(min=1e-6, max=1, help="Below 1, the unlikeliest states are never drawn.")]
+Spread = Annotated[float, Option(min=0, max=1, help="Below 1, a picture's levels are drawn nearer to their mean.")]
 
 
 def show(text: str) -> None:

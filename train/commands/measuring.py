@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from . import Column, Data, Device, LabelColumn, Seed, Source, Temperature, TopP
+from . import Column, Data, Device, LabelColumn, Seed, Source, Spread, Temperature, TopP
 
 TIMED = 4  # samples in the batch that is timed
 JUDGED = 1000
@@ -44,6 +44,7 @@ def evaluate(
     guidance: Annotated[float | None, Option(help="Draw those for each class in turn, with this guidance.")] = None,
     temperature: Temperature = 1.0,
     top_p: TopP = 1.0,
+    spread: Spread = 1.0,
     references: Annotated[int, Option(min=2, help="Training pictures that both are compared with, at most.")] = 50_000,
     record: Annotated[
         bool, Option("--record", help="Keep the bounds in the checkpoint, for its card and the page.")
@@ -94,7 +95,7 @@ def evaluate(
         print(f"Note: {note}", file=sys.stderr)
     print(f"{len(x):,} examples of the {split} split, on {loaded.device.type}", file=sys.stderr)
 
-    sampler: dict[str, Any] = {"grid": grid, "temperature": temperature, "top_p": top_p}
+    sampler: dict[str, Any] = {"grid": grid, "temperature": temperature, "top_p": top_p, "spread": spread}
     comparison = None
     if judged:
         comparison = Comparison(loaded, dataset.require("train"), examples, judged, guidance, seed)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from . import Device, Seed, Source, Temperature, TopP
+from . import Device, Seed, Source, Spread, Temperature, TopP
 
 FUNCTION = "FILE.py:NAME"
 
@@ -27,6 +27,7 @@ def sample(
     guidance: Annotated[float, Option(help="Above 1, samples keep closer to their class.")] = 1.0,
     temperature: Temperature = 1.0,
     top_p: TopP = 1.0,
+    spread: Spread = 1.0,
     order: Annotated[
         str, Option(help=f"Which masks go first: random, confidence, margin, entropy, left-to-right or {FUNCTION}.")
     ] = "random",
@@ -62,6 +63,7 @@ def sample(
         "guidance": guidance,
         "temperature": temperature,
         "top_p": top_p,
+        "spread": spread,
         "order": _function(order) if ":" in order else order,
         "reveal": reveal,
         "threshold": threshold,
