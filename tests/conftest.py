@@ -9,9 +9,9 @@ from tests import bases
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share the page's server share one of the two workers. That is about half of the work."""
+    """The page's tests share a server and browsers, and so one of the two workers. That is about half of the work."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("page" if "served" in item.fixturenames else "rest"))
+        item.add_marker(pytest.mark.xdist_group("page" if item.path.parent.name == "page" else "rest"))
 
 
 @pytest.fixture(autouse=True)

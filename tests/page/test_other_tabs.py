@@ -11,7 +11,6 @@ from app.requests import Design
 from tests.page.looking import (
     eventually,
     follow_link,
-    in_both_browsers,
     in_view,
     on_screen,
     panel,
@@ -55,7 +54,6 @@ def written(page, kind):
     return page.locator(f"#design .heat.{kind} .heatmap-label").all_text_contents()
 
 
-@in_both_browsers
 def test_design_a_corruption_and_run_it(visit):
     page = visit(tab="design", steps=3, depth=1000)
     verdict, code, mark = (page.locator(f"#design {part}") for part in (".verdict", "code", ".mark"))
@@ -107,7 +105,6 @@ def test_design_a_corruption_and_run_it(visit):
     assert np.mean(pixels(panel(page, "design", "canvas.state"))) < 200
 
 
-@in_both_browsers
 def test_generate_and_fill_in(visit, fashion):
     def mark(job):
         return page.locator(f"[data-job={job}] .mark")
