@@ -29,9 +29,9 @@ def test_the_large_text_model_beats_the_small_one_under_every_corruption():
         "She said the talks would resume in Paris on Monday .",
         map(d3pm.load, ("lm1b-large", "lm1b")),
     )
-    usual = float(small.bits_per_dim(small.encode(sentence)[None], draws=4).each)
+    usual = float(small.bits_per_dim(small.encode(sentence)[None], draws=32).each)
     for name in large.corruptions:
-        assert float(large.bits_per_dim(large.encode(sentence)[None], name, draws=4).each) < usual
+        assert float(large.bits_per_dim(large.encode(sentence)[None], name, draws=32).each) < 0.95 * usual
     assert large.decode(large.encode("Café 🙂, it's $3.50!")) == "Café 🙂, it's $3.50!"
 
 
@@ -44,3 +44,10 @@ def test_the_large_picture_model_denoises_better_than_the_small_one():
         assert errors[0] < errors[1]
     chances = large.predict(small.corruption().corrupt(x, 1000), 1000).softmax(-1)  # it expects an average photograph
     assert float((chances @ torch.arange(256.0)).mean()) == pytest.approx(120, abs=12)
+    few = small.corruption().corrupt(
+        x, 998, d3pm.Streams(0)
+    )  # a handful of values, which are left to the small network
+    own = large.network.small
+    torch.testing.assert_close(
+        large.predict(few, 998), own(own.observe(small.corruption(), few, 998)), atol=1e-3, rtol=0
+    )

@@ -366,7 +366,7 @@ def test_an_install_serves_the_page_and_trains(hub, text, tiny_image, tmp_path):
     ]
     for each in (words, ["deploy", "me/installed-space"]):
         subprocess.run([tools / "d3pm-train", *each], cwd=tmp_path, env=environment, check=True)
-    assert b"accelerate>=" in hub.files["me/installed-space"]["requirements.txt"]
+    assert sorted(hub.files["me/installed-space"]["requirements.txt"].split())[0] == b"accelerate>=1.16"
     assert Path("app/static/main.js").as_posix() in hub.files["me/installed-space"]
     assert not set(hub.files["me/installed-space"]).intersection(STRAYS)
     with app([tools / "d3pm-playground", "--model", "me/installed"], tmp_path, **hub.variables) as (_, address):

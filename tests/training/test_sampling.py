@@ -43,6 +43,15 @@ def test_every_sampler(command, tiny_text, options):
     command("sample", "model", "--sampler", "mine.py:none", fails="mine.py:none could not be loaded")
 
 
+def test_spread_is_for_pictures(command, tiny_image, tiny_text):
+    tiny_image.save("pictures")
+    tiny_text.save("text")
+    command("sample", "pictures", "--count", 2, "--steps", 3, "--spread", 0.5, "--out", "x.npy", "--device", "cpu")
+    narrowed, plain = (tiny_image.sample(2, steps=3, spread=spread, seed=0).tolist() for spread in (0.5, 1))
+    assert np.load("x.npy").tolist() == narrowed != plain
+    command("sample", "text", "--spread", 0.5, fails="spread is for ordered states")
+
+
 @pytest.mark.parametrize("tokens", ["letters", "characters", "pieces"])
 def test_samples_hold_only_the_symbols_of_the_training_data(command, tokens):
     rows = np.random.default_rng(0).choice(list("acgt"), (200, 14))
