@@ -66,8 +66,9 @@ def borrowed(playground: Playground, twin: Playground) -> Callable[[Job, Checked
                     begun = begun or bool(messages)
                     yield Batch(messages)
         except asyncio.CancelledError:
+            # `spaces` sees that a visitor has left only while their event runs, so stay until it stops waiting.
             visitor.leave()
-            await asyncio.to_thread(thread.shutdown)  # `spaces` looks for that only while the event is running
+            await asyncio.to_thread(thread.shutdown)
             raise
         except Refusal:
             raise

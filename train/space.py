@@ -55,7 +55,9 @@ def stage(folder: Path, zero: bool, models: Sequence[str]) -> list[str]:
 def _for_zero_gpu(requirement: str) -> str:
     """Its Python and torch are older than ours, so the other libraries are the newest that suit those."""
     name = re.split("[<>=]", requirement)[0]
-    return {"torch": ZERO_TORCH, "gradio": requirement}.get(name, name)
+    if name == "gradio":  # the page needs this very release
+        return requirement
+    return ZERO_TORCH if name == "torch" else name
 
 
 def _write_entry(folder: Path, zero: bool, names: Sequence[str]) -> None:

@@ -143,8 +143,10 @@ def _predict(query: Query, logits: Logits, permitted: Tensor | None, temperature
 
 def _draw(belief: Tensor, step: Step, options: Options, valid: Tensor | None) -> Tensor:
     def drawn(u: Tensor) -> Tensor:
-        x0, spike = steering.draw(belief, u, options.temperature, options.top_p), step.corruption.spiked
-        return x0 if options.spread == 1 else steering.narrowed(x0, belief, options.spread, step.x if spike else None)
+        x0 = steering.draw(belief, u, options.temperature, options.top_p)
+        if options.spread == 1:
+            return x0
+        return steering.narrowed(x0, belief, options.spread, step.x, step.corruption.spiked)
 
     if options.reward is None:
         return drawn(step.v)

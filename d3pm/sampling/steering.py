@@ -42,18 +42,21 @@ def mean_level(belief: Tensor) -> Tensor:
         return belief @ torch.arange(belief.shape[-1], dtype=belief.dtype, device=belief.device)
 
 
-def narrowed(x0: Tensor, belief: Tensor, spread: float, spike: Tensor | None) -> Tensor:
+def narrowed(x0: Tensor, belief: Tensor, spread: float, xt: Tensor, spiked: bool) -> Tensor:
     """mean + spread (x_0 - mean), unless the belief rules that state out.
 
-    A `spike` at x_t is the chance that the position is clean. A draw of it stays, and the mean is that of the rest.
+    If the evidence is `spiked`, the belief in x_t is the chance that the position is clean. A draw of x_t then stays,
+    and the mean is that of the other states.
     """
     mean = mean_level(belief)
-    if spike is not None:
-        clean = pick(belief, spike)
-        mean = (mean - clean * spike) / (1 - clean).clamp_min(1e-6)
+    if spiked:
+        clean = pick(belief, xt)
+        mean = (mean - clean * xt) / (1 - clean).clamp_min(1e-6)
     near = mean.lerp(x0.to(mean.dtype), spread).round().long().clamp(0, belief.shape[-1] - 1)
-    possible = pick(belief, near) > 0
-    return near.where(possible if spike is None else possible & (x0 != spike), x0)
+    moves = pick(belief, near) > 0
+    if spiked:
+        moves &= x0 != xt
+    return near.where(moves, x0)
 
 
 def weighed(candidates: list[Tensor], reward: Callable[[Tensor], Tensor], generator: Source) -> Tensor:

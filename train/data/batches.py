@@ -37,9 +37,8 @@ class Batches:
         count = min(count, self._rows * max(8, len(self.data) // self._rows))
         epochs, indices = np.divmod(self.pool * count + np.arange(count), len(self.data))
         random = np.random.default_rng([self.seed, 0, self.pool])
-        rows = random.permutation(
-            np.concatenate([self._shuffled(e, indices[epochs == e]) for e in range(epochs[0], epochs[-1] + 1)])
-        )
+        parts = [self._shuffled(int(epoch), indices[epochs == epoch]) for epoch in np.unique(epochs)]
+        rows = random.permutation(np.concatenate(parts))
         sizes = self.data.sizes(rows)
         order = np.argsort(-sizes, stable=True)
         groups, start = [], 0
